@@ -1,0 +1,1 @@
+"""From a design to a bitstream: boards, clocks, the top level and the tool flow."""

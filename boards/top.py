@@ -1,0 +1,61 @@
+"""The top level: PLL, reset and UART pins around the system."""
+
+from typing import Any
+
+from amaranth import ClockDomain, ClockSignal, Elaboratable, Module, ResetSignal, Signal, Value
+from amaranth.lib import cdc, io
+
+from cmac_fpga.boards.clocks import PllSetting, add_pll
+from cmac_fpga.boards.table import Board
+from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.golden.formats import Ints
+from cmac_fpga.hdl.device import Design, System
+from cmac_fpga.hdl.uart import MIN_DIVISOR
+
+HOLD_OFF_US = 20
+"""iCE40 block RAM reads zero for some 3 us after configuration (YosysHQ/icestorm issue 76)."""
+
+
+def add_domains(m: Module, board_clock: Value, fast_clock: Value, locked: Value, mhz: float) -> None:
+    """`link` and `sync`, both in reset until the PLL has been locked for HOLD_OFF_US."""
+    m.domains += [ClockDomain("sync"), ClockDomain("link"), ClockDomain("start", reset_less=True)]
+    m.d.comb += [ClockSignal(name).eq(board_clock) for name in ("link", "start")]
+    m.d.comb += ClockSignal("sync").eq(fast_clock)
+    steady, timer = Signal(), Signal(int(HOLD_OFF_US * mhz).bit_length() + 1)
+    m.submodules.lock = cdc.FFSynchronizer(locked, steady, o_domain="start")
+    with m.If(~steady):
+        m.d.start += timer.eq(0)
+    with m.Elif(~timer[-1]):
+        m.d.start += timer.eq(timer + 1)
+    m.d.comb += ResetSignal("link").eq(~timer[-1])
+    m.submodules.reset = cdc.FFSynchronizer(~timer[-1], ResetSignal("sync"), init=1)
+
+
+class Top(Elaboratable):
+    """The link runs on the board's own clock, so its baud rate does not depend on the PLL."""
+
+    def __init__(self, board: Board, design: Design, contents: Ints | None, pll: PllSetting) -> None:
+        self._board, self._design, self._contents, self._pll = board, design, contents, pll
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        board, hertz = self._board, platform.default_clk_frequency
+        pin = platform.request(platform.default_clk, dir="-")
+        clocks = add_pll(m, board.chip.family, pin, self._pll, own_pad=board.pll_pad)
+        add_domains(m, *clocks, hertz / 1e6)
+
+        divisor = round(hertz / board.baud)
+        if divisor < 2 * MIN_DIVISOR or abs(hertz / divisor / board.baud - 1) > 0.02:
+            raise CmacError(
+                f"{board.baud} baud cannot be made from {hertz / 1e6:g} MHz; choose a rate that "
+                f"goes into it a whole number of times, {2 * MIN_DIVISOR} or more"
+            )
+        uarts = [number for name, number in platform.resources if name == "uart"]
+        if not uarts:
+            raise CmacError(f"the board {board.name!r} has no UART; give its rx and tx pins")
+        uart = platform.request("uart", max(uarts) if board.rx else 0, dir="-")
+        m.submodules.rx = rx = io.Buffer("i", uart.rx)
+        m.submodules.tx = tx = io.Buffer("o", uart.tx)
+        m.submodules.system = system = System(self._design, self._contents, divisor)
+        m.d.comb += [system.rx.eq(rx.i), tx.o.eq(system.tx)]
+        return m

@@ -1,0 +1,1 @@
+"""The reference: configuration, number formats, the integer model and the timing model."""

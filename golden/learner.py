@@ -1,0 +1,173 @@
+"""The sequential algorithm: predict, update, next sample. It knows nothing of pipelines."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from cmac_fpga.golden.config import Config
+from cmac_fpga.golden.formats import Counters, Ints, Op, Rate, Reals
+from cmac_fpga.golden.hash_unit import HashUnit
+from cmac_fpga.golden.quantizer import Quantizer
+
+CHUNK_COORDINATES = 1 << 16
+"""Samples go through the blocks in chunks that stay in the processor's cache."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Every intermediate value of one sample."""
+
+    coordinates: Ints
+    addresses: Ints
+    total: NDArray[np.int64]
+    prediction: Ints
+    step: Ints
+    read: Ints
+    written: Ints
+    saturated: bool
+
+
+class _Table:
+    def __init__(self, config: Config, weights: NDArray[Any]) -> None:
+        self.config = config
+        self.weights = weights
+        self.counters = Counters()
+        self._quantizer = Quantizer(config)
+        self._hash_unit = HashUnit(config)
+
+    def _run(
+        self, codes: Ints, values: NDArray[Any] | None, op: Op, rule: tuple[Any, Any, Any]
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The unclamped sums and the steps."""
+        kind = self.weights.dtype
+        shape = (len(codes), len(self.config.outputs))
+        values = np.zeros(shape, kind) if values is None else np.ascontiguousarray(values, kind)
+        codes = np.ascontiguousarray(codes, np.int32)
+        if values.shape != shape or codes.shape[1:] != (len(self.config.inputs),):
+            raise ValueError(f"codes {codes.shape} and values {values.shape} do not fit the model")
+        totals, steps = np.empty(shape, np.promote_types(kind, np.int64)), np.zeros(shape, kind)
+        rows = CHUNK_COORDINATES // (self.config.tilings * len(self.config.inputs))
+        for start in range(0, len(codes), rows):
+            chunk = slice(start, start + rows)
+            coordinates, clamps = self._quantizer(codes[chunk])
+            self.counters.clamps += clamps
+            self.counters.saturations += sequential_loop(
+                self.weights,
+                self._hash_unit(coordinates),
+                values[chunk],
+                int(op),
+                *rule,
+                totals[chunk],
+                steps[chunk],
+            )
+        self.counters.samples += len(codes)
+        return totals, steps
+
+
+class Learner(_Table):
+    """The golden model. It learns in place: `weights` is the array that it was given."""
+
+    weights: Ints
+
+    def __init__(self, config: Config, weights: Ints | None = None) -> None:
+        if weights is None:
+            weights = np.zeros(config.table_shape, np.int32)
+        if weights.shape != config.table_shape or not weights.flags.c_contiguous:
+            raise ValueError(f"weights must be a contiguous {config.table_shape} array")
+        super().__init__(config, weights)
+        self.rate = config.arithmetic.rate(config.rate)
+
+    def run(self, codes: Ints, values: Ints | None = None, op: Op = Op.PREDICT) -> Ints:
+        """Take the samples in order. Each prediction is made before that sample's update."""
+        return self._clamp(self._run(codes, values, op, self._rule(self.rate))[0])
+
+    def snapshot(self) -> Ints:
+        return self.weights.copy()
+
+    def trace(self, codes: Ints, values: Ints, op: Op, rate: Rate) -> Trace:
+        """Run one sample."""
+        coordinates, _ = self._quantizer(codes[None])
+        addresses = self._hash_unit(coordinates)[0]
+        active = np.arange(self.config.tilings), addresses
+        read, saturations = self.weights[active], self.counters.saturations
+        totals, steps = self._run(codes[None], values[None], op, self._rule(rate))
+        return Trace(
+            coordinates=coordinates[0],
+            addresses=addresses,
+            total=totals[0].copy(),
+            prediction=self._clamp(totals)[0],
+            step=steps[0],
+            read=read,
+            written=self.weights[active],
+            saturated=self.counters.saturations > saturations,
+        )
+
+    def _rule(self, rate: Rate) -> tuple[int, int, int]:
+        arithmetic = self.config.arithmetic
+        return rate.mantissa, arithmetic.base_shift + rate.shift, arithmetic.weight.high
+
+    def _clamp(self, totals: NDArray[np.int64]) -> Ints:
+        word = self.config.arithmetic.weight
+        return totals.clip(word.low, word.high, out=totals).astype(np.int32)
+
+
+class FloatLearner(_Table):
+    """Float mode: the same cells and loop, with the exact rate, no rounding and no limits."""
+
+    weights: Reals
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config, np.zeros(config.table_shape))
+
+    def run(self, codes: Ints, values: Reals | None = None, op: Op = Op.PREDICT) -> Reals:
+        gain = self.config.rate / self.config.tilings
+        return self._run(codes, values, op, (gain, None, None))[0]
+
+
+@njit(cache=True)
+def sequential_loop(
+    weights: NDArray[Any],
+    addresses: Ints,
+    values: NDArray[Any],
+    op: int,
+    gain: Any,
+    shift: int | None,
+    limit: int | None,
+    totals: NDArray[Any],
+    steps: NDArray[Any],
+) -> int:
+    """Fill `totals` and `steps`, update `weights`, and count the samples that saturated."""
+    tilings, cells, outputs = weights.shape
+    table = weights.reshape(-1)
+    active = np.empty(tilings, np.uint32)  # unsigned indices need no check for negatives
+    saturations = 0
+    for n in range(len(addresses)):
+        saturated = False
+        for o in range(outputs):
+            for t in range(tilings):
+                active[t] = (t * cells + addresses[n, t]) * outputs + o
+            total = table[0] * 0
+            lowest = highest = table[active[0]]
+            for t in range(tilings):
+                weight = table[active[t]]
+                total += weight
+                lowest, highest = min(lowest, weight), max(highest, weight)
+            totals[n, o] = total
+            if op == Op.PREDICT.value:
+                continue
+            step = gain * (values[n, o] - total if op == Op.LEARN.value else values[n, o])
+            if shift is not None:
+                step = (step + (1 << shift - 1)) >> shift
+            steps[n, o] = step
+            if limit is not None and (highest + step > limit or lowest + step < -limit - 1):
+                saturated = True
+                for t in range(tilings):
+                    table[active[t]] = max(-limit - 1, min(table[active[t]] + step, limit))
+            else:
+                for t in range(tilings):
+                    table[active[t]] += step
+        saturations += saturated
+    return saturations

@@ -1,0 +1,49 @@
+"""Between the user's units and the core's integer codes."""
+
+import numpy as np
+from numba import njit
+
+from cmac_fpga.golden.config import Config
+from cmac_fpga.golden.formats import Ints, Reals
+
+
+def encode_inputs(config: Config, x: Reals) -> Ints:
+    """A value outside its range gets a code outside it too, for the core to clamp and count."""
+    limits = [
+        (f.zero, f.unit, f.high, f.last, f.word.low, f.word.high) for f in config.input_formats
+    ]
+    return _encode_inputs(np.ascontiguousarray(x, np.float64), np.array(limits, np.float64))
+
+
+@njit(cache=True, error_model="numpy")
+def _encode_inputs(x: Reals, limits: Reals) -> Ints:
+    codes = np.empty(x.shape, np.int32)
+    for i in range(x.shape[1]):
+        zero, unit, high, last, lowest, highest = limits[i]
+        for n in range(len(x)):
+            code = min(np.floor((x[n, i] - zero) / unit), last) if x[n, i] <= high else last + 1
+            codes[n, i] = max(lowest, min(code, highest))
+    return codes
+
+
+def output_scale(config: Config) -> tuple[Reals, Reals]:
+    """Each output's zero and unit."""
+    formats = config.output_formats
+    return np.array([f.zero for f in formats]), np.array([f.unit for f in formats])
+
+
+def encode_outputs(config: Config, y: Reals, *, errors: bool = False) -> Ints:
+    """Targets, or with `errors` differences between outputs, held within the output word."""
+    zero, unit = output_scale(config)
+    codes = y - (0.0 if errors else zero)
+    with np.errstate(over="ignore"):
+        codes /= unit
+    word = config.arithmetic.weight
+    return np.rint(codes.clip(word.low, word.high, out=codes), out=codes).astype(np.int32)
+
+
+def decode_outputs(config: Config, codes: Ints | Reals) -> Reals:
+    zero, unit = output_scale(config)
+    y = codes * unit
+    y += zero
+    return y

@@ -1,0 +1,263 @@
+"""How a model is built, and on which clock each of a sample's values then appears.
+
+Clock 0 is the one in which the core accepts the sample. No schedule changes a result.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from cmac_fpga.golden.config import Config
+from cmac_fpga.golden.errors import CmacError, suggest
+from cmac_fpga.golden.hash_constants import fnv_rounds, strides
+
+SCHEDULES = ("streaming", "shallow", "serial")
+MAX_GATEWARE_WEIGHTS = 1 << 21
+
+
+def ceil_log2(count: int) -> int:
+    return (count - 1).bit_length()
+
+
+def sum_clock(operand_clocks: list[int], levels: int) -> int:
+    """When a registered sum can be ready, with `levels` of two-input adders in each clock."""
+    return -(-ceil_log2(sum(1 << levels * clock for clock in operand_clocks)) // levels)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The stages that all schedules share: from a sample to the weights that it reads."""
+
+    config: Config
+    lanes: int
+    deep: bool
+    """Short stages, for a fast clock."""
+
+    @staticmethod
+    def of(config: Config, name: str | None = None, lanes: int | None = None) -> "Schedule":
+        """A schedule by name. Fewer lanes than tilings imply the serial one."""
+        tilings = config.tilings
+        if config.weight_count > MAX_GATEWARE_WEIGHTS:
+            raise CmacError(
+                f"this model has {config.weight_count:,} weights and gateware takes at most "
+                f'{MAX_GATEWARE_WEIGHTS:,}; use wider tiles, or addressing = "salted"'
+            )
+        name = name or ("streaming" if lanes in (None, tilings) else "serial")
+        if name not in SCHEDULES:
+            raise CmacError(f"unknown schedule {name!r}; {suggest(name, SCHEDULES)}")
+        allowed = lane_counts(config) if name == "serial" else [tilings]
+        if lanes is not None and lanes not in allowed:
+            choices = ", ".join(map(str, allowed))
+            raise CmacError(f"{tilings} tilings on the {name} schedule take {choices} lanes, not {lanes}")
+        if name == "serial":
+            return Serial(config, lanes or 1, deep=True)
+        return Streaming(config, tilings, deep=name == "streaming")
+
+    @property
+    def name(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def interval(self) -> int:
+        """Clocks from one sample to the next."""
+        raise NotImplementedError
+
+    @property
+    def step(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def write(self) -> int:
+        """When the first group of tilings has its weights written."""
+        raise NotImplementedError
+
+    @property
+    def latency(self) -> int:
+        """Clocks from a sample's acceptance to its prediction."""
+        raise NotImplementedError
+
+    @property
+    def readout(self) -> int:
+        """Clocks from a read's acceptance to its weights."""
+        raise NotImplementedError
+
+    @property
+    def commit(self) -> int:
+        """A reset before this clock drops the update; after it, the update is applied whole."""
+        return self.write
+
+    @property
+    def host_write(self) -> int:
+        return self.write
+
+    @property
+    def replay(self) -> int:
+        """The extra clocks that a saturating sample costs."""
+        return 0
+
+    @property
+    def groups(self) -> int:
+        """Tiling t is in group t // lanes and lane t % lanes. Groups follow a clock apart."""
+        return self.config.tilings // self.lanes
+
+    @property
+    def bank_depth(self) -> int:
+        return self.groups * self.config.cells
+
+    @property
+    def levels(self) -> int:
+        """Adders in series within one clock."""
+        return 2 if self.deep else 3
+
+    @cached_property
+    def position(self) -> int:
+        return 1 + any(f.scaled for f in self.config.input_formats)
+
+    @property
+    def tile(self) -> int:
+        return self.position + self.deep
+
+    @cached_property
+    def address(self) -> int:
+        if self.config.addressing == "fnv1a":
+            return self.tile + len(fnv_rounds(self.config))
+        if self.config.addressing == "direct" and self.deep:
+            rows = sum(stride.bit_count() for stride in strides(self.config)) + (self.groups > 1)
+            return max(self.tile, sum_clock([self.position] * rows, self.levels)) + 1
+        return self.tile + 1
+
+    @property
+    def weights(self) -> int:
+        return self.address + 1 + self.deep
+
+    @property
+    def drain(self) -> int:
+        """Idle clocks after which nothing is in flight."""
+        return self.write + self.groups + 1
+
+    @property
+    def queue(self) -> int:
+        """Predictions that can wait for a slow reader."""
+        return 1 << ceil_log2(-(-self.latency // self.interval) + 3)
+
+
+def lane_counts(config: Config) -> list[int]:
+    return [n for n in range(1, config.tilings + 1) if config.tilings % n == 0]
+
+
+class Streaming(Schedule):
+    """One lane for each tiling, one sample in each clock.
+
+    The deep pipeline uses hardware multipliers and one copy of the weights. The shallow one
+    multiplies in logic and keeps two copies, which suits chips without multipliers or LUT RAM.
+    """
+
+    @property
+    def name(self) -> str:
+        return "streaming" if self.deep else "shallow"
+
+    @property
+    def interval(self) -> int:
+        return 1
+
+    @property
+    def tag(self) -> int:
+        """When the look-ahead compares a sample with those before it."""
+        return self.address - (self.deep and self.config.addressing == "direct")
+
+    @property
+    def match(self) -> int:
+        return self.tag + self.deep
+
+    @property
+    def overlap(self) -> int:
+        return self.match + max(1, ceil_log2(self.lanes) // 2)
+
+    @property
+    def near(self) -> int:
+        """Steps this recent come too late for the sum, and join it after the rate."""
+        return 4 if self.deep else 3
+
+    @cached_property
+    def error(self) -> int:
+        """The sum less the target, with every step but the near ones."""
+        clock = self.overlap + 2  # a near step's overlap is first multiplied by the rate
+        while True:
+            step = clock + self.near - 1
+            far = range(self.near + 1, step + self._step_to_write - self.address)
+            products = [max(self.overlap, step - k) + 1 for k in far]
+            if sum_clock([self.weights] * (self.lanes + 1) + products, self.levels) <= clock:
+                return clock
+            clock += 1
+
+    @property
+    def step(self) -> int:
+        return self.error + self.near - 1
+
+    @property
+    def _step_to_write(self) -> int:
+        """A wide core takes a clock more to learn whether any weight saturated."""
+        return 0 if not self.deep else 2 if self.lanes * len(self.config.outputs) <= 8 else 3
+
+    @property
+    def write(self) -> int:
+        return self.step + self._step_to_write
+
+    @property
+    def depth(self) -> int:
+        """How many earlier samples' writes a sample's read can miss."""
+        return self.write - self.address - 1
+
+    @property
+    def latency(self) -> int:
+        return self.write + (not self.deep)
+
+    @property
+    def readout(self) -> int:
+        return self.latency
+
+    @property
+    def replay(self) -> int:
+        return self.write + 1
+
+
+class Serial(Schedule):
+    """One sample at a time: read every group, find the step, write every group."""
+
+    @property
+    def name(self) -> str:
+        return "serial"
+
+    @property
+    def readout(self) -> int:
+        """The first group's sum."""
+        return sum_clock([self.weights] * self.lanes, self.levels)
+
+    @property
+    def error(self) -> int:
+        return self.readout + self.groups
+
+    @property
+    def step(self) -> int:
+        return self.error + 2
+
+    @property
+    def write(self) -> int:
+        return self.step + 1
+
+    @property
+    def commit(self) -> int:
+        return self.error
+
+    @property
+    def host_write(self) -> int:
+        return self.address
+
+    @property
+    def latency(self) -> int:
+        return self.error + 2
+
+    @property
+    def interval(self) -> int:
+        """The next sample's first read follows this one's last write, and it keeps its inputs
+        until its step is known."""
+        return max(self.write + self.groups - self.address, self.step)

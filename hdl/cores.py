@@ -1,0 +1,15 @@
+"""The core for a schedule."""
+
+from cmac_fpga.golden.formats import Ints
+from cmac_fpga.golden.schedule import Schedule, Serial
+from cmac_fpga.hdl.core import Core
+from cmac_fpga.hdl.serial import SerialCore
+from cmac_fpga.hdl.streaming import StreamingCore
+
+
+def make_core(
+    schedule: Schedule, contents: Ints | None = None, *, backpressure: bool = True, spram: int = 0
+) -> Core:
+    if isinstance(schedule, Serial):
+        return SerialCore(schedule, contents, backpressure=backpressure, spram=spram)
+    return StreamingCore(schedule, contents, backpressure=backpressure)

@@ -1,0 +1,112 @@
+"""Multipliers with one clock of latency, in the chip's multiplier blocks or in logic."""
+
+from typing import Any
+
+from amaranth import Cat, ClockSignal, Const, Instance, Module, Mux, Shape, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from cmac_fpga.hdl.adder_tree import add_now
+from cmac_fpga.hdl.pipeline import named, register
+
+BLOCK_BITS = 18
+
+
+class BlockMultiplier(wiring.Component):
+    """At most 18 by 18 bits, with its register before the multiplication (`early`) or after."""
+
+    a: Signal
+    b: Signal
+    product: Signal
+
+    def __init__(self, a: Shape, b: Shape, *, early: bool) -> None:
+        self._early = early
+        product = Shape(a.width + b.width, a.signed or b.signed)
+        super().__init__({"a": In(a), "b": In(b), "product": Out(product)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        if getattr(platform, "family", None) == "ecp5":
+            m.submodules.block = self._ecp5_block(m)
+        elif self._early:
+            m.d.comb += self.product.eq(register(m, self.a, "a") * register(m, self.b, "b"))
+        else:
+            m.d.comb += self.product.eq(register(m, self.a * self.b, "product"))
+        return m
+
+    def _ecp5_block(self, m: Module) -> Instance:
+        """Yosys does not infer the block's own registers, which save a trip through the fabric."""
+        a, b, product = Signal(BLOCK_BITS), Signal(BLOCK_BITS), Signal(2 * BLOCK_BITS)
+        m.d.comb += [a.eq(self.a), b.eq(self.b), self.product.eq(product)]
+        registers = ["INPUTA", "INPUTB"] if self._early else ["OUTPUT"]
+        ports: dict[str, Any] = {f"p_REG_{name}_CLK": "CLK0" for name in registers}
+        ports |= {"i_CLK0": ClockSignal(), "i_CE0": Const(1), "i_RST0": Const(0)}
+        for name, wide, port in (("A", a, self.a), ("B", b, self.b)):
+            ports |= {f"i_{name}{i}": wide[i] for i in range(BLOCK_BITS)}
+            ports |= {f"i_SIGNED{name}": Const(port.shape().signed), f"i_SOURCE{name}": Const(0)}
+        ports |= {f"o_P{i}": product[i] for i in range(2 * BLOCK_BITS)}
+        return Instance("MULT18X18D", **ports)
+
+
+def block_products(m: Module, a: Value, b: Value, *, early: bool = False) -> list[Value]:
+    """Values whose sum is a * b, a clock later: one for each block that it takes."""
+    products = []
+    for a_shift, a_piece in _pieces(a):
+        for b_shift, b_piece in _pieces(b):
+            block = BlockMultiplier(a_piece.shape(), b_piece.shape(), early=early)
+            m.submodules += block
+            m.d.comb += [block.a.eq(a_piece), block.b.eq(b_piece)]
+            products.append(block.product.shift_left(a_shift + b_shift))
+    return products
+
+
+def _pieces(value: Value) -> list[tuple[int, Value]]:
+    *low, top = range(0, len(value), BLOCK_BITS)
+    return [(at, value[at : at + BLOCK_BITS]) for at in low] + [(top, value.shift_right(top))]
+
+
+def row_count(largest: int) -> int:
+    """Digits from -1 to 2, in base 4, that it takes to write `largest`."""
+    rows = 1
+    while 2 * (4**rows - 1) // 3 < largest:
+        rows += 1
+    return rows
+
+
+def product_rows(m: Module, a: Value, b: Value, largest: int, *, early: bool) -> list[Value]:
+    """Values whose sum is a * b, for b from 0 to `largest`: a row of LUTs for two bits of b.
+
+    They come at once, or with `early` a clock later.
+    """
+    count = row_count(largest)
+    digits = named(m, (b + Const((4 ** (count - 1) - 1) // 3, 2 * count))[: 2 * count], "digits")
+    a = named(m, a if a.shape().signed else Cat(a, Const(0, 1)).as_signed(), "multiplicand")
+    if early:
+        a, digits = register(m, a, "multiplicand"), register(m, digits, "digits")
+    rows: list[Value] = []
+    borrowed: Value = Const(0, 0)
+    for index in range(count):
+        digit = digits.word_select(index, 2)
+        if index < count - 1:  # 0 to 3 stand for -1 to 2
+            row = Mux(digit[1], Mux(digit[0], a.shift_left(1), a), Mux(digit[0], 0, ~a))
+        else:
+            row = Mux(digit[1], a.shift_left(1), Mux(digit[0], a, 0))
+        # -a is ~a + 1, and that 1 rides in the empty low bits of the next row.
+        rows.append(Cat(borrowed, named(m, row, "row")).as_signed())
+        borrowed = Cat(Const(0, 2 * index), digit == 0, Const(0, 1))
+    return rows
+
+
+def logic_product(m: Module, a: Value, b: Value, largest: int, *, early: bool = False) -> Value:
+    """a * b, a clock later."""
+    bits = len(a) + (not a.shape().signed) + largest.bit_length()
+    product = add_now(m, product_rows(m, a, b, largest, early=early), bits)
+    return product if early else register(m, product, "product")
+
+
+def multiply(
+    m: Module, a: Value, b: Value, largest: int, *, blocks: bool, early: bool = False
+) -> Value:
+    if blocks:
+        return add_now(m, block_products(m, a, b, early=early))
+    return logic_product(m, a, b, largest, early=early)

@@ -1,0 +1,1 @@
+"""cocotb benches, compiled simulation and the virtual board."""

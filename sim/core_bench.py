@@ -1,0 +1,82 @@
+"""The core's bench: the handshake and every stage on every clock, and at the end the table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from amaranth import Cat, Fragment, Module, Mux, Signal
+from amaranth.lib import data
+
+from cmac_fpga.golden.formats import Ints
+from cmac_fpga.golden.schedule import Schedule
+from cmac_fpga.hdl.bank import to_banks
+from cmac_fpga.hdl.cores import make_core
+from cmac_fpga.hdl.pipeline import Line
+from cmac_fpga.sim.icarus import find_icarus, flat_ports, play
+from cmac_fpga.sim.script import COORDINATE_BITS, Script
+from cmac_fpga.sim.stimulus import FULL_RATE, Stimulus, Traffic
+
+
+@dataclass(frozen=True)
+class Verdict:
+    samples: int
+    cycles: int
+    latency: int
+    clamps: int
+    saturations: int
+    mismatches: list[str]
+    """Those of the first clock that has any. Each names the clock, the stage and both values."""
+
+
+def check_core(
+    schedule: Schedule,
+    weights: Ints,
+    stimulus: Stimulus,
+    traffic: Traffic = FULL_RATE,
+    *,
+    seed: int = 0,
+    waveform: Path | None = None,
+) -> Verdict:
+    find_icarus()
+    script = Script(schedule, weights, stimulus, traffic, seed)
+    core = make_core(schedule, to_banks(schedule, weights))
+    m = Module()
+    m.submodules.core = Fragment.get(core, None)
+    inputs, outputs = flat_ports(core)
+    outputs |= _stages(m, schedule, core.probes)
+    counters = script.golden.counters
+    return Verdict(
+        samples=len(script.accepted),
+        cycles=script.cycles,
+        latency=schedule.latency,
+        clamps=counters.clamps,
+        saturations=counters.saturations,
+        mismatches=play(m, inputs, outputs, script.vectors, waveform=waveform),
+    )
+
+
+def tile_coordinates(m: Module, schedule: Schedule, positions: Any, carries: Any) -> Any:
+    """The coordinates, by lane and input, that the quantizer gives as a corner and carries."""
+    config = schedule.config
+    lane = data.ArrayLayout(COORDINATE_BITS, len(config.inputs))
+    coordinates = Signal(data.ArrayLayout(lane, schedule.lanes))
+    positions = Line(m, positions, schedule.position, "positions")[schedule.tile]
+    for n, by_input in enumerate(coordinates):
+        for position, carry, coordinate in zip(positions, carries, by_input, strict=True):
+            m.d.comb += coordinate.eq(position[config.tile_bits :] + carry[n])
+    return coordinates
+
+
+def _stages(m: Module, schedule: Schedule, probes: dict[str, Any]) -> dict[str, Any]:
+    def where_written(lanes: Any) -> Any:
+        return lanes.shape()(Cat(Mux(probes["write"][n], x, 0)[: len(Cat(x))] for n, x in enumerate(lanes)))
+
+    return {
+        "tile_coordinates": tile_coordinates(m, schedule, probes["positions"], probes["carries"]),
+        "addresses": probes["addresses"],
+        "sum": probes["totals"],
+        "step": probes["steps"],
+        "write": probes["write"],
+        "write_addresses": where_written(probes["write_addresses"]),
+        "written_weights": where_written(probes["written"]),
+    }

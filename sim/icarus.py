@@ -1,0 +1,145 @@
+"""Finding or installing Icarus Verilog, and running cocotb tests under it."""
+
+import asyncio
+import json
+import logging
+import os
+import pickle
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from amaranth import Module, Signal
+from amaranth.lib import wiring
+from cocotb_tools.check_results import get_results
+from cocotb_tools.runner import get_runner
+from filelock import FileLock
+from tqdm import tqdm
+
+from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.golden.files import cache_folder, write_files
+from cmac_fpga.hdl.toolchain import to_verilog
+from cmac_fpga.sim.vectors import Vectors, differences
+
+TOP = "bench"
+
+
+def install_icarus() -> Path:
+    """Fetch Icarus from conda-forge into the user's cache, unless there is one already."""
+    from rattler import VirtualPackage, install, solve
+
+    async def fetch(prefix: Path) -> None:
+        machine = VirtualPackage.detect()
+        records = await solve(["conda-forge"], ["iverilog>=12"], virtual_packages=machine)
+        await install(records, prefix, show_progress=False)
+
+    prefix = cache_folder("icarus")
+    with FileLock(f"{prefix}.lock"):
+        with suppress(CmacError):
+            return find_icarus()
+        try:
+            asyncio.run(fetch(prefix))
+        except Exception as error:  # rattler's errors have no common base
+            raise CmacError(f"could not fetch Icarus Verilog from conda-forge: {error}") from None
+    return find_icarus()
+
+
+def find_icarus() -> Path:
+    """The iverilog program, whose folder is then on PATH."""
+    ours = str(cache_folder("icarus") / "bin")
+    if not shutil.which("iverilog") and shutil.which("iverilog", path=ours):
+        os.environ["PATH"] += os.pathsep + ours
+    if found := shutil.which("iverilog"):
+        return Path(found)
+    raise CmacError(
+        "no simulator found: run `cmac-fpga install-simulator`, which needs no root, or install "
+        "Icarus Verilog (`apt install iverilog`, `brew install icarus-verilog`)"
+    )
+
+
+def run_cocotb(
+    verilog: str, module: str, folder: Path, *, top: str = TOP, test: str | None = None, waves: bool = False
+) -> None:
+    """Run a module's cocotb tests in `folder`. A test that fails is an error."""
+    find_icarus()
+    (folder / "design.v").write_text(verilog)
+    runner, log = get_runner("icarus"), folder / "cocotb.log"
+    runner.log.setLevel(logging.ERROR)
+    common: dict[str, Any] = {"hdl_toplevel": top, "build_dir": folder, "log_file": log}
+    common |= {"waves": waves, "timescale": ("1ns", "1ps")}
+    try:
+        runner.build(sources=[folder / "design.v"], always=True, **common)
+        tests, failures = get_results(runner.test(test_module=module, testcase=test, **common))
+    except (SystemExit, RuntimeError):
+        tests = failures = 0
+    if failures or not tests:
+        raise CmacError(f"the simulation failed:\n{log.read_text(errors='replace')[-3000:]}")
+
+
+def flat_ports(component: wiring.Component) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A component's inputs and outputs, by their paths joined with underscores."""
+    inputs, outputs = {}, {}
+    for path, member, value in component.signature.flatten(component):
+        (inputs if member.flow == wiring.In else outputs)["_".join(map(str, path))] = value
+    return inputs, outputs
+
+
+def play(
+    m: Module,
+    inputs: Mapping[str, Any],
+    outputs: Mapping[str, Any],
+    vectors: Vectors,
+    *,
+    waveform: Path | None = None,
+) -> list[str]:
+    """Simulate, and describe the mismatches of the first clock that has any.
+
+    After a mismatch the run is repeated with tracing on, to leave `waveform`.
+    """
+    ports = {name: Signal(v.shape(), name=name) for name, v in {**inputs, **outputs}.items()}
+    m.d.comb += [value.eq(ports[name]) for name, value in inputs.items()]
+    m.d.comb += [ports[name].eq(value) for name, value in outputs.items()]
+    m.d.sync += Signal(name="clocked").eq(1)  # so that a block without registers has a clock too
+    verilog = to_verilog(m, TOP, [Signal.cast(port) for port in ports.values()])
+    drive = dict(vectors.drive) | {0: dict.fromkeys(inputs, 0) | vectors.drive[0]}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        case = (vectors.clocks, drive, dict(vectors.expect), vectors.memories)
+        (folder / "vectors.pickle").write_bytes(pickle.dumps(case))
+        with _progress(folder / "progress", vectors.clocks) as watch:
+            watch(run_cocotb, verilog, "cmac_fpga.sim.player", folder)
+        found = json.loads((folder / "mismatches.json").read_text())
+        if found and waveform:
+            run_cocotb(verilog, "cmac_fpga.sim.player", folder, waves=True)
+            write_files(waveform.parent, {waveform.name: (folder / f"{TOP}.fst").read_bytes()})
+    lines = []
+    for clock, name, got, wanted in found:
+        if got.strip("01"):
+            lines.append(f"clock {clock}, {name}: gateware {got}, golden model {wanted} (binary)")
+        else:
+            shape = ports[name].shape() if name in ports else len(got)
+            parts = differences(shape, int(got, 2), int(wanted, 2), name)
+            lines += [f"clock {clock}, {part}" for part in parts]
+    return lines
+
+
+@contextmanager
+def _progress(file: Path, total: int) -> Iterator[Any]:
+    """Yield a caller that shows how far the simulator, another process, has come."""
+
+    def watch(function: Any, *arguments: Any) -> None:
+        job = pool.submit(function, *arguments)
+        while wait([job], timeout=0.5).not_done:
+            with suppress(OSError, ValueError):
+                bar.update(int(file.read_text()) - bar.n)
+        job.result()
+
+    with (
+        ThreadPoolExecutor(1) as pool,
+        tqdm(total=total, desc="simulating", unit="clock", disable=None, leave=False) as bar,
+    ):
+        yield watch

@@ -1,0 +1,96 @@
+"""Samples and traffic for the benches."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+
+from cmac_fpga.golden.config import Config
+from cmac_fpga.golden.formats import MANTISSA_BITS, MAX_SHIFT, Ints, Op
+
+Pattern = Literal["random", "slow", "repeated", "revisit", "limit"]
+
+
+def pattern(config: Config, kind: Pattern, count: int, seed: int = 0) -> tuple[Ints, Ints]:
+    """Input codes and targets.
+
+    Random inputs seldom share a cell; the others are there to provoke the look-ahead. `revisit`
+    hops among a few points, and `limit` holds weights at their limit when sent as given errors.
+    """
+    rng = np.random.default_rng(seed)
+    inputs, word = len(config.inputs), config.arithmetic.weight
+    where = rng.random((count, inputs))
+    if kind == "slow":
+        pace = rng.uniform(0.02, 0.3, inputs) * config.tile_width
+        where = 0.5 + 0.499 * np.sin(where[0] * 6 + pace * np.arange(count)[:, None])
+    elif kind in ("repeated", "limit"):
+        where[:] = where[0]
+    elif kind == "revisit":
+        where = where[rng.integers(min(count, 6), size=count)]
+        where += rng.normal(0, config.tile_width / 4, where.shape) * (rng.random((count, 1)) < 0.5)
+    first, last = np.array([(f.first, f.last) for f in config.input_formats]).T
+    codes = np.clip(first + np.floor(where * (last - first + 1)), first, last)
+    waves = np.sin(where @ rng.normal(0, 3, (inputs, len(config.outputs))))
+    values = (waves + rng.normal(0, 0.2, waves.shape)) * word.high / 8
+    if kind == "limit":
+        values[:] = rng.choice([word.low, word.high], len(config.outputs))
+    return codes.astype(np.int32), values.astype(np.int32)
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """The chance, in each clock, of each thing that can get in a sample's way."""
+
+    idle: float = 0.0
+    stall: float = 0.0
+    read: float = 0.0
+    write: float = 0.0
+    clear: float = 0.0
+    reset: float = 0.0
+
+
+FULL_RATE = Traffic()
+ROUGH = Traffic(idle=0.2, stall=0.25, read=0.004, write=0.004)
+
+
+@dataclass(frozen=True)
+class Stimulus:
+    """One row for each sample."""
+
+    codes: Ints
+    values: Ints
+    ops: Ints
+    rates: Ints
+    """Mantissa and shift."""
+    frozen: Ints
+
+    @classmethod
+    def learning(cls, config: Config, codes: Ints, values: Ints, op: Op = Op.LEARN) -> Self:
+        ones = np.ones(len(codes), np.int32)
+        rates = np.outer(ones, config.arithmetic.rate(config.rate))
+        return cls(codes, values, ones * op, rates, ones * 0)
+
+    @classmethod
+    def mixed(cls, config: Config, count: int, seed: int = 0) -> Self:
+        """Every pattern, op and rate, with inputs out of range, extreme targets and saturation."""
+        rng = np.random.default_rng(seed)
+        kinds: list[Pattern] = ["slow", "revisit", "random", "repeated", "limit", "revisit"]
+        each = -(-count // len(kinds))
+        parts = [pattern(config, kind, each, seed) for kind in kinds]
+        codes, values = (np.concatenate(column)[:count] for column in zip(*parts, strict=True))
+        mixed = cls.learning(config, codes, values)
+        mixed.ops[:] = rng.choice([*Op], count, p=[0.1, 0.8, 0.1])
+        pushing = np.arange(count) // each == kinds.index("limit")
+        mixed.ops[pushing & (rng.random(count) < 0.8)] = Op.CORRECT
+        mixed.rates[pushing] = (1 << MANTISSA_BITS) - 1, 0
+        mixed.frozen[:] = rng.random(count) < 0.03
+        odd = rng.random(count) < 0.3
+        mixed.rates[odd] = rng.integers([1 << MANTISSA_BITS, MAX_SHIFT + 1], size=(odd.sum(), 2))
+        word = config.arithmetic.weight
+        values[rng.random(count) < 0.05] = word.low
+        values[rng.random(count) < 0.05] = word.high
+        for column, f in zip(codes.T, config.input_formats, strict=True):
+            edges = np.array([f.word.low, f.first - 1, f.first, f.last, f.last + 1, f.word.high])
+            odd = rng.random(count) < 0.08 / len(config.inputs)
+            column[odd] = rng.choice(edges.clip(f.word.low, f.word.high), odd.sum())
+        return mixed
