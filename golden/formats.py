@@ -65,6 +65,10 @@ class Rate(NamedTuple):
     mantissa: int
     shift: int
 
+    @classmethod
+    def from_word(cls, word: int) -> Self:
+        return cls(word & (1 << MANTISSA_BITS) - 1, word >> MANTISSA_BITS)
+
     @property
     def word(self) -> int:
         return self.mantissa | self.shift << MANTISSA_BITS

@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from cmac_fpga.golden.batch import checked_batch
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.formats import Counters, Ints, Op, Rate, Reals
 from cmac_fpga.golden.hash_unit import HashUnit
@@ -43,12 +44,8 @@ class _Table:
     ) -> tuple[NDArray[Any], NDArray[Any]]:
         """The unclamped sums and the steps."""
         kind = self.weights.dtype
-        shape = (len(codes), len(self.config.outputs))
-        values = np.zeros(shape, kind) if values is None else np.ascontiguousarray(values, kind)
-        codes = np.ascontiguousarray(codes, np.int32)
-        if values.shape != shape or codes.shape[1:] != (len(self.config.inputs),):
-            raise ValueError(f"codes {codes.shape} and values {values.shape} do not fit the model")
-        totals, steps = np.empty(shape, np.promote_types(kind, np.int64)), np.zeros(shape, kind)
+        codes, values = checked_batch(self.config, codes, values, kind)
+        totals, steps = np.empty(values.shape, np.promote_types(kind, np.int64)), 0 * values
         rows = CHUNK_COORDINATES // (self.config.tilings * len(self.config.inputs))
         for start in range(0, len(codes), rows):
             chunk = slice(start, start + rows)

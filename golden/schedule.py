@@ -3,7 +3,7 @@
 Clock 0 is the one in which the core accepts the sample. No schedule changes a result.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from cmac_fpga.golden.config import Config
@@ -93,6 +93,14 @@ class Schedule:
     def replay(self) -> int:
         """The extra clocks that a saturating sample costs."""
         return 0
+
+    @property
+    def identity(self) -> str:
+        """Equal for schedules whose gateware differs only in its power-up rate and fingerprint."""
+        config = self.config
+        words = [replace(f, zero=0, unit=0, high=0) for f in config.input_formats]
+        settings = config.model_dump(exclude={"inputs", "outputs", "rate"})
+        return repr((self.name, self.lanes, settings, words, len(config.outputs), config.arithmetic))
 
     @property
     def groups(self) -> int:

@@ -36,12 +36,16 @@ def bank_words(bank: Ints, bits: int) -> list[int]:
     return list(fields.sum(axis=1))
 
 
-def block_ram(bank: Ints, bits: int) -> memory.Memory:
+NO_COLLISIONS = {"no_rw_check": "1"}
+"""For a memory that never uses a word read in the clock of its write: it needs no bypass logic."""
+
+
+def block_ram(bank: Ints, bits: int, **attrs: str) -> memory.Memory:
     return memory.Memory(
         shape=bits * bank.shape[1],
         depth=max(2, len(bank)),
         init=bank_words(bank, bits) if bank.any() else [],
-        attrs={"ram_style": "block"},
+        attrs={"ram_style": "block", **attrs},
     )
 
 

@@ -9,6 +9,7 @@ from amaranth.lib import memory, stream, wiring
 from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.wiring import In, Out
 
+from cmac_fpga.hdl.bank import NO_COLLISIONS
 from cmac_fpga.golden.protocol import CRC_BYTES, ESCAPE, FLAG, FLIP, SLOT_BYTES, WINDOW
 
 LAST_OFFSET = SLOT_BYTES - 1
@@ -35,7 +36,7 @@ class FrameReceiver(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=8).create()
-        m.submodules.slots = slots = memory.Memory(shape=8, depth=WINDOW * SLOT_BYTES, init=[])
+        m.submodules.slots = slots = memory.Memory(shape=8, depth=WINDOW * SLOT_BYTES, init=[], attrs=NO_COLLISIONS)
         writer, reader = slots.write_port(), slots.read_port()
         head, tail = Signal(range(2 * WINDOW)), Signal(range(2 * WINDOW))
         offset, escaped, dropped = Signal(range(SLOT_BYTES), init=1), Signal(), Signal()

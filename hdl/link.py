@@ -6,6 +6,7 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import cdc, memory, wiring
 from amaranth.lib.wiring import In, Out
 
+from cmac_fpga.hdl.bank import NO_COLLISIONS
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.protocol import SLOT_BYTES, WINDOW, Command, record_bytes
 from cmac_fpga.hdl.framing import FrameReceiver, FrameSender
@@ -61,7 +62,7 @@ class Link(wiring.Component):
     def _execute(self, m: Module, receiver: FrameReceiver, sender: FrameSender) -> None:
         request, record = self.request, self.request.record
         # Like a request, a reply starts at offset 1. Offset 0 holds the offset of its last byte.
-        m.submodules.replies = replies = memory.Memory(shape=8, depth=WINDOW * SLOT_BYTES, init=[])
+        m.submodules.replies = replies = memory.Memory(shape=8, depth=WINDOW * SLOT_BYTES, init=[], attrs=NO_COLLISIONS)
         writer, reader = replies.write_port(), replies.read_port()
         number, expected, synced = Signal(8), Signal(8), Signal()
         at, end, refused, answered = Signal(8), Signal(8), Signal(), Signal()
@@ -72,7 +73,7 @@ class Link(wiring.Component):
         takes, gives = (register(m, lookup(request.command, side)) for side in zip(*sizes, strict=True))
         behind = register(m, (expected - number)[:8], "behind")
         address = Cat(at, number[: (WINDOW - 1).bit_length()])
-        m.d.comb += [writer.addr.eq(address), reader.addr.eq(address), reader.en.eq(~writer.en)]
+        m.d.comb += [writer.addr.eq(address), reader.addr.eq(address)]
 
         def next_byte() -> None:
             m.d.sync += receiver.offset.eq(receiver.offset + 1)

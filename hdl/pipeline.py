@@ -1,4 +1,7 @@
-"""Values that know their clock, so that no delay line is aligned by hand."""
+"""Values that know their clock, so that no delay line is aligned by hand.
+
+These add statements to the module, so call them outside any `with m.If(...)`.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar, cast

@@ -8,6 +8,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from cmac_fpga.hdl.bank import NO_COLLISIONS
 from cmac_fpga.golden.formats import COUNTER_BITS, Op
 from cmac_fpga.golden.registers import WORD_BITS
 from cmac_fpga.golden.schedule import Schedule, ceil_log2, sum_clock
@@ -61,7 +62,7 @@ class Replay(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.buffer = buffer = memory.Memory(
-            shape=self.stored.shape(), depth=self._capacity, init=[], attrs={"ram_style": "block"}
+            shape=self.stored.shape(), depth=self._capacity, init=[], attrs={"ram_style": "block"} | NO_COLLISIONS
         )
         writer, reader = buffer.write_port(), buffer.read_port()
         m.d.comb += [writer.addr.eq(self.length), writer.data.eq(self.stored), writer.en.eq(self.store)]
@@ -84,15 +85,16 @@ class Replay(wiring.Component):
                 m.d.sync += passes_left.eq(Mux(self.start, self.passes, passes_left) + less)
             with m.Else():
                 m.d.sync += [index.eq(index + 1), samples_left.eq(samples_left - 1)]
+        has_work = register(m, self.passes.any() & self.length.any(), "has_work")
         with m.If(self.start):
-            m.d.sync += running.eq(register(m, self.passes.any() & self.length.any(), "any"))
+            m.d.sync += running.eq(has_work)
         with m.Elif(advance & samples_left[-1] & passes_left[-1]):
             m.d.sync += running.eq(0)
 
         out = self.samples.payload
         m.d.comb += [
             reader.addr.eq(index),
-            reader.en.eq(advance & ~self.store),
+            reader.en.eq(advance),
             out.inputs.eq(reader.data.inputs),
             out["values"].eq(reader.data["values"]),
             out.op.eq(Op.LEARN),

@@ -5,6 +5,7 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import memory
 
+from cmac_fpga.hdl.bank import NO_COLLISIONS
 from cmac_fpga.golden.formats import Ints, Op
 from cmac_fpga.golden.schedule import Serial
 from cmac_fpga.hdl.adder_tree import add_now, adder_tree
@@ -169,9 +170,9 @@ class SerialCore(Core):
             error = named(m, Mux(job.op[1], negated, excess), "error")
             scaled = logic_product(m, error, job.rate.mantissa, MAX_MANTISSA)
             bias = register(m, rate.bias(job.rate.shift, Const(0, 1).as_signed()), "bias")
+            step = rate.step(m, add_now(m, [scaled, bias], rate.bits), job.rate.shift)
             with m.If(stepping):
-                x = add_now(m, [scaled, bias], rate.bits)
-                m.d.sync += steps[output].eq(rate.step(m, x, job.rate.shift))
+                m.d.sync += steps[output].eq(step)
             total = register(m, (excess + unless(~learn, value))[: len(excess)].as_signed())
             m.d.comb += [
                 totals[output].eq(register(m, total, "total")),
@@ -185,8 +186,8 @@ class SerialCore(Core):
             with m.If(when):
                 m.d.sync += held.eq(value)
             return held
-        m.submodules.held = ram = memory.Memory(shape=len(value), depth=self.schedule.groups, init=[])
+        m.submodules.held = ram = memory.Memory(shape=len(value), depth=self.schedule.groups, init=[], attrs=NO_COLLISIONS)
         writer, reader = ram.write_port(), ram.read_port()
         m.d.comb += [writer.addr.eq(into), writer.data.eq(value), writer.en.eq(when)]
-        m.d.comb += [reader.addr.eq(out_of), reader.en.eq(~when)]
+        m.d.comb += reader.addr.eq(out_of)
         return Value.cast(reader.data)

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from cmac_fpga.golden.formats import Ints
 from cmac_fpga.golden.schedule import Schedule
-from cmac_fpga.hdl.bank import block_ram, lanes_layout, masked
+from cmac_fpga.hdl.bank import NO_COLLISIONS, block_ram, lanes_layout, masked
 from cmac_fpga.hdl.hash_unit import addresses_layout
 from cmac_fpga.hdl.pipeline import register
 
@@ -53,7 +53,7 @@ class SinglePortBanks(wiring.Component):
             word = word[sum(map(len, pieces)) :]
             contents, bits = 0 * contents[:, :1], len(word)
         if len(word):
-            m.submodules[f"lane{lane}"] = ram = block_ram(contents, bits)
+            m.submodules[f"lane{lane}"] = ram = block_ram(contents, bits, **NO_COLLISIONS)
             writer, reader = ram.write_port(), ram.read_port()
             m.d.comb += [writer.addr.eq(address), writer.data.eq(word), writer.en.eq(write)]
             m.d.comb += [reader.addr.eq(address), reader.en.eq(~write)]

@@ -37,6 +37,12 @@ def pattern(config: Config, kind: Pattern, count: int, seed: int = 0) -> tuple[I
     return codes.astype(np.int32), values.astype(np.int32)
 
 
+def _patterns(config: Config, kinds: list[Pattern], count: int, seed: int) -> tuple[Ints, Ints]:
+    parts = [pattern(config, kind, -(-count // len(kinds)), seed) for kind in kinds]
+    codes, values = (np.concatenate(column)[:count] for column in zip(*parts, strict=True))
+    return codes, values
+
+
 @dataclass(frozen=True)
 class Traffic:
     """The chance, in each clock, of each thing that can get in a sample's way."""
@@ -71,24 +77,29 @@ class Stimulus:
         return cls(codes, values, ones * op, rates, ones * 0)
 
     @classmethod
+    def gentle(cls, config: Config, count: int, seed: int = 0) -> Self:
+        """Every pattern that leaves the weights clear of their limits."""
+        kinds: list[Pattern] = ["random", "slow", "repeated", "revisit"]
+        return cls.learning(config, *_patterns(config, kinds, count, seed))
+
+    @classmethod
     def mixed(cls, config: Config, count: int, seed: int = 0) -> Self:
         """Every pattern, op and rate, with inputs out of range, extreme targets and saturation."""
         rng = np.random.default_rng(seed)
         kinds: list[Pattern] = ["slow", "revisit", "random", "repeated", "limit", "revisit"]
-        each = -(-count // len(kinds))
-        parts = [pattern(config, kind, each, seed) for kind in kinds]
-        codes, values = (np.concatenate(column)[:count] for column in zip(*parts, strict=True))
+        codes, values = _patterns(config, kinds, count, seed)
         mixed = cls.learning(config, codes, values)
         mixed.ops[:] = rng.choice([*Op], count, p=[0.1, 0.8, 0.1])
-        pushing = np.arange(count) // each == kinds.index("limit")
-        mixed.ops[pushing & (rng.random(count) < 0.8)] = Op.CORRECT
-        mixed.rates[pushing] = (1 << MANTISSA_BITS) - 1, 0
         mixed.frozen[:] = rng.random(count) < 0.03
         odd = rng.random(count) < 0.3
         mixed.rates[odd] = rng.integers([1 << MANTISSA_BITS, MAX_SHIFT + 1], size=(odd.sum(), 2))
+        # A steady push to the limit; the last few samples at that point then pull back hard.
+        part = np.arange(count) / -(-count // len(kinds)) - kinds.index("limit")
+        pushing = (part >= 0) & (part < 0.9)
+        mixed.ops[pushing], mixed.rates[pushing] = Op.CORRECT, ((1 << MANTISSA_BITS) - 1, 0)
         word = config.arithmetic.weight
-        values[rng.random(count) < 0.05] = word.low
-        values[rng.random(count) < 0.05] = word.high
+        values[~pushing & (rng.random(count) < 0.05)] = word.low
+        values[~pushing & (rng.random(count) < 0.05)] = word.high
         for column, f in zip(codes.T, config.input_formats, strict=True):
             edges = np.array([f.word.low, f.first - 1, f.first, f.last, f.last + 1, f.word.high])
             odd = rng.random(count) < 0.08 / len(config.inputs)

@@ -1,0 +1,53 @@
+"""Tile coding (CMAC) that learns on an FPGA.
+
+Names load on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cmac_fpga.building import board_fits as board_fits
+    from cmac_fpga.building import build as build
+    from cmac_fpga.building import flash as flash
+    from cmac_fpga.building import reweight as reweight
+    from cmac_fpga.driver import Driver as Driver
+    from cmac_fpga.estimator import CmacRegressor as CmacRegressor
+    from cmac_fpga.exporting.bundle import export as export
+    from cmac_fpga.golden.errors import CmacError as CmacError
+    from cmac_fpga.golden.formats import Op as Op
+    from cmac_fpga.golden.recipe import Recipe as Recipe
+    from cmac_fpga.model import Model as Model
+    from cmac_fpga.running import connect as connect
+    from cmac_fpga.running import learn as learn
+    from cmac_fpga.running import predict as predict
+    from cmac_fpga.running import replay as replay
+    from cmac_fpga.table import read_table as read_table
+    from cmac_fpga.training import fit as fit
+    from cmac_fpga.verifying import verify as verify
+
+_HOMES = {
+    "building": ["board_fits", "build", "flash", "reweight"],
+    "driver": ["Driver"],
+    "estimator": ["CmacRegressor"],
+    "exporting.bundle": ["export"],
+    "golden.errors": ["CmacError"],
+    "golden.formats": ["Op"],
+    "golden.recipe": ["Recipe"],
+    "model": ["Model"],
+    "running": ["connect", "learn", "predict", "replay"],
+    "table": ["read_table"],
+    "training": ["fit"],
+    "verifying": ["verify"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"cmac_fpga.{home}"), name)
+    raise AttributeError(f"module 'cmac_fpga' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(name for names in _HOMES.values() for name in names)

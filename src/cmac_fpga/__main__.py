@@ -1,0 +1,5 @@
+import sys
+
+from cmac_fpga.cli import main
+
+sys.exit(main())

@@ -1,0 +1,146 @@
+"""A model, and its file. docs/settings.md describes the format."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cmac_fpga.golden.batch import check_fits
+from cmac_fpga.golden.config import MAX_WEIGHTS, Checked, Config
+from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.golden.files import PathLike, replacing
+from cmac_fpga.golden.formats import Ints, Reals
+
+FORMAT = "cmac-fpga model"
+VERSION = 1
+MAX_FILE_BYTES = 4 * MAX_WEIGHTS + (1 << 24)
+
+
+class FitRecord(Checked):
+    """What `fit` saw, for the report. RMSEs are in the user's units."""
+
+    rows: int = 0
+    epochs: int = 0
+    curve: tuple[float, ...] = ()
+    """The validation RMSE after each epoch."""
+    scored_on: str = "training"
+    """Which rows `rmse`, `float_rmse` and the model's examples come from."""
+    rmse: float | None = None
+    float_rmse: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    config: Config
+    weights: Ints
+    record: FitRecord = field(default_factory=FitRecord)
+    examples: Reals | None = None
+    """Some of the user's rows, inputs and then outputs, for the report's plots."""
+
+    @classmethod
+    def untrained(cls, config: Config) -> Self:
+        return cls(config, np.zeros(config.table_shape, np.int32))
+
+    def with_weights(self, weights: Ints) -> Self:
+        return replace(self, weights=weights)
+
+    @property
+    def inputs(self) -> list[str]:
+        return [column.name for column in self.config.inputs]
+
+    @property
+    def outputs(self) -> list[str]:
+        return [column.name for column in self.config.outputs]
+
+    def save(self, path: PathLike) -> None:
+        header = {"format": FORMAT, "version": VERSION, "config": self.config.model_dump()}
+        header["fit"] = self.record.model_dump()
+        arrays = {"weights.npy": self.weights.astype("<i4"), "examples.npy": self.examples}
+        with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+            # A ZipInfo carries no time, so equal models give equal bytes.
+            archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(header, indent=1))
+            for name, array in arrays.items():
+                if array is not None:
+                    entry = zipfile.ZipInfo(name)
+                    entry.compress_type = zipfile.ZIP_DEFLATED
+                    with archive.open(entry, "w") as member:
+                        np.save(member, array, allow_pickle=False)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        with Path(path).open("rb") as file:
+            try:
+                with zipfile.ZipFile(file) as archive:
+                    return cls._read(archive)
+            except _NewerFormatError as error:
+                raise CmacError(f"{path}: {error}") from None
+            except (
+                zipfile.BadZipFile,
+                zlib.error,
+                EOFError,
+                LookupError,
+                MemoryError,
+                OSError,
+                RuntimeError,
+                TypeError,
+                ValueError,
+            ) as error:
+                raise CmacError(
+                    f"{path} is damaged or is not a model ({error}); use a file that `fit` wrote"
+                ) from None
+
+    @classmethod
+    def _read(cls, archive: zipfile.ZipFile) -> Self:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_FILE_BYTES:
+            raise ValueError("it is larger than any model")
+        if archive.testzip():
+            raise ValueError("a checksum is wrong")
+        header = json.loads(archive.read("model.json"))
+        if header["format"] != FORMAT:
+            raise ValueError(f"its format is {header['format']!r}")
+        if header["version"] > VERSION:
+            raise _NewerFormatError(f"format {header['version']} is newer; upgrade cmac-fpga")
+        config, record = Config.parse(header["config"]), FitRecord.parse(header["fit"])
+
+        def array(name: str) -> Any:
+            return np.load(archive.open(name), allow_pickle=False)
+
+        weights = array("weights.npy")
+        if weights.shape != config.table_shape:
+            raise ValueError(f"its weights are {weights.shape}, not {config.table_shape}")
+        check_fits(weights, config.arithmetic.weight, "a weight")
+        examples = None
+        if record.rows:
+            examples = as_rows(array("examples.npy"), len(config.inputs + config.outputs), "rows")
+        return cls(config, np.ascontiguousarray(weights, np.int32), record, examples)
+
+
+class _NewerFormatError(Exception):
+    pass
+
+
+def as_rows(values: ArrayLike, columns: int | None, what: str) -> Reals:
+    """A table of finite numbers with one row for each sample. A flat array is one column."""
+    try:
+        rows = np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise CmacError(f"{what} must be a table of numbers: {error}") from None
+    rows = rows[:, None] if rows.ndim == 1 else rows
+    if rows.ndim != 2 or not rows.size or rows.shape[1] != (columns or rows.shape[1]):
+        raise CmacError(f"{what} must be rows of {columns or 'some'} numbers, not {rows.shape}")
+    if not np.isfinite(rows).all():
+        row, column = np.argwhere(~np.isfinite(rows))[0]
+        raise CmacError(f"{what}[{row}, {column}] is {rows[row, column]}; drop or fill that row")
+    return rows
+
+
+def as_samples(x: ArrayLike, y: ArrayLike, inputs: int | None, outputs: int | None) -> tuple[Reals, Reals]:
+    x, y = as_rows(x, inputs, "x"), as_rows(y, outputs, "y")
+    if len(x) != len(y):
+        raise CmacError(f"x has {len(x)} rows and y has {len(y)}; they must have the same")
+    return x, y
