@@ -3,6 +3,7 @@
 from typing import Any
 
 from amaranth import ClockDomain, ClockSignal, Elaboratable, Module, ResetSignal, Signal, Value
+from amaranth.build import ResourceError
 from amaranth.lib import cdc, io
 
 from cmac_fpga.boards.clocks import PllSetting, add_pll
@@ -40,22 +41,46 @@ class Top(Elaboratable):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         board, hertz = self._board, platform.default_clk_frequency
-        pin = platform.request(platform.default_clk, dir="-")
-        clocks = add_pll(m, board.chip.family, pin, self._pll, own_pad=board.pll_pad)
-        add_domains(m, *clocks, hertz / 1e6)
-
+        _add_clocks(m, board, platform, self._pll)
         divisor = round(hertz / board.baud)
         if divisor < 2 * MIN_DIVISOR or abs(hertz / divisor / board.baud - 1) > 0.02:
             raise CmacError(
                 f"{board.baud} baud cannot be made from {hertz / 1e6:g} MHz; choose a rate that "
                 f"goes into it a whole number of times, {2 * MIN_DIVISOR} or more"
             )
-        uarts = [number for name, number in platform.resources if name == "uart"]
-        if not uarts:
-            raise CmacError(f"the board {board.name!r} has no UART; give its rx and tx pins")
-        uart = platform.request("uart", max(uarts) if board.rx else 0, dir="-")
+        uart = _uart(board, platform)
         m.submodules.rx = rx = io.Buffer("i", uart.rx)
         m.submodules.tx = tx = io.Buffer("o", uart.tx)
         m.submodules.system = system = System(self._design, self._contents, divisor)
         m.d.comb += [system.rx.eq(rx.i), tx.o.eq(system.tx)]
         return m
+
+
+class PllOnly(Elaboratable):
+    """Just enough of a design to keep the PLL, in the place that it has in `Top`."""
+
+    def __init__(self, board: Board, pll: PllSetting) -> None:
+        self._board, self._pll = board, pll
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        _add_clocks(m, self._board, platform, self._pll)
+        m.submodules.tx = tx = io.Buffer("o", _uart(self._board, platform).tx)
+        m.d.sync += tx.o.eq(~tx.o)
+        return m
+
+
+def _add_clocks(m: Module, board: Board, platform: Any, pll: PllSetting) -> None:
+    pin = platform.request(platform.default_clk, dir="-")
+    clocks = add_pll(m, board.chip.family, pin, pll, own_pad=board.pll_pad)
+    add_domains(m, *clocks, platform.default_clk_frequency / 1e6)
+
+
+def _uart(board: Board, platform: Any) -> Any:
+    uarts = [number for name, number in platform.resources if name == "uart"]
+    if not uarts:
+        raise CmacError(f"the board {board.name!r} has no UART; give its rx and tx pins")
+    try:
+        return platform.request("uart", max(uarts) if board.rx else min(uarts), dir="-")
+    except (NameError, ResourceError) as error:
+        raise CmacError(f"the board {board.name!r} has no such UART pins: {error}") from None

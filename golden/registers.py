@@ -63,14 +63,18 @@ class Register(Enum):
     REPLAY_PASSES = Entry(18, "w", "Learn from the buffer this many times. 0 stops a replay.")
     REPLAY_CLOCKS = Entry(19, "r", "Wide. Clocks from the first sample to the last prediction.")
     REPLAY_ERROR = Entry(20, "r", "Wide. The last pass's sum of (target - prediction) squared.")
+    SAMPLE_INPUT = Entry(24, "w", "The next sample's input codes: write each in turn.")
+    SAMPLE_VALUE = Entry(25, "w", "Its targets or errors: write each in turn, unless it predicts.")
+    SAMPLE_OP = Entry(26, "w", "Runs the sample: 0 predicts, 1 learns, 2 learns from an error.")
+    SAMPLE_PREDICTION = Entry(27, "r", "Its predictions: read each in turn.")
 
     @property
     def index(self) -> int:
         return self.value.index_
 
     @property
-    def on_boards_only(self) -> bool:
-        return self.name.startswith("REPLAY")
+    def only_on(self) -> str | None:
+        return {"REPLAY": "board", "SAMPLE": "wishbone"}.get(self.name.partition("_")[0])
 
     def bit(self, name: str) -> int:
         return self.value.bits.index(name)
@@ -85,13 +89,17 @@ def fingerprint(config: Config) -> int:
     return zlib.crc32(f"{described}{config.arithmetic.base_shift}".encode())
 
 
-def register_table(*, board: bool) -> str:
+def registers_on(*places: str) -> list[Register]:
+    """A place is "board", "axi" or "wishbone"."""
+    return [register for register in Register if register.only_on in (None, *places)]
+
+
+def register_table(*places: str) -> str:
     """The table in Markdown."""
     lines = ["| Index | Address | Register | Access | Meaning |", "|---|---|---|---|---|"]
-    for register in Register:
-        if board or not register.on_boards_only:
-            index, access, meaning, bits = register.value
-            for bit, name in enumerate(bits):
-                meaning = meaning.replace(f"{name.upper()}:", f"{name.upper()} (bit {bit}):")
-            lines.append(f"| {index} | 0x{4 * index:02X} | {register.name} | {access} | {meaning} |")
+    for register in registers_on(*places):
+        index, access, meaning, bits = register.value
+        for bit, name in enumerate(bits):
+            meaning = meaning.replace(f"{name.upper()}:", f"{name.upper()} (bit {bit}):")
+        lines.append(f"| {index} | 0x{4 * index:02X} | {register.name} | {access} | {meaning} |")
     return "\n".join(lines) + "\n"

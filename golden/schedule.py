@@ -52,6 +52,9 @@ class Schedule:
             return Serial(config, lanes or 1, deep=True)
         return Streaming(config, tilings, deep=name == "streaming")
 
+    def __str__(self) -> str:
+        return f"the {self.name} schedule with {self.lanes} lane{'s' * (self.lanes > 1)}"
+
     @property
     def name(self) -> str:
         raise NotImplementedError
@@ -251,6 +254,11 @@ class Serial(Schedule):
     @property
     def write(self) -> int:
         return self.step + 1
+
+    @property
+    def holds_in_block_ram(self) -> bool:
+        """Where the weights as read wait for the step; a few groups are cheaper in logic."""
+        return self.groups > 4
 
     @property
     def commit(self) -> int:

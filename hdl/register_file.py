@@ -11,7 +11,7 @@ from amaranth.lib.wiring import In, Out
 
 from cmac_fpga.golden.registers import IDENTITY, INDEX_BITS, WORD_BITS, Register, fingerprint
 from cmac_fpga.hdl.core import Core
-from cmac_fpga.hdl.pipeline import named, register
+from cmac_fpga.hdl.pipeline import named, register, saturate
 
 BUS = wiring.Signature(
     {
@@ -38,7 +38,6 @@ class RegisterFile:
             r: register(m, self.bus.index == r.index, f"is_{r.name.lower()}") for r in Register
         }
         self._writing = register(m, self.bus.write, "writing")
-        self._written: dict[Register, Value] = {}
 
         control, data = Register.CONTROL, self.bus.data
         self._control = Signal(len(control.value.bits), init=control.mask("loaded") * loaded)
@@ -49,18 +48,31 @@ class RegisterFile:
         with m.If(self.written(Register.RATE)):
             m.d.sync += self._rate.eq(data)
         m.d.comb += [core.freeze.eq(self._control[control.bit("freeze")]), core.rate.eq(self._rate)]
-        for name in Register.COMMAND.value.bits:
-            pulse = self.written(Register.COMMAND) & data[Register.COMMAND.bit(name)]
-            m.d.sync += getattr(core, name).eq(pulse)
+        commanded = self.written(Register.COMMAND)
+        for bit, name in enumerate(Register.COMMAND.value.bits):
+            m.d.sync += getattr(core, name).eq(commanded & data[bit])
 
     def written(self, which: Register) -> Value:
         """A pulse, while `bus.data` still holds."""
-        if which not in self._written:
-            self._written[which] = pulse = Signal(name=f"{which.name.lower()}_written")
-            self._m.d.sync += pulse.eq(self._start & self._writing & self._selected[which])
-        return self._written[which]
+        return self._pulse(which, self._writing)
 
-    def finish(self, others: Mapping[Register, Value], *, replaying: Value | int = 0) -> None:
+    def was_read(self, which: Register) -> Value:
+        """A pulse, once the register's value has been taken."""
+        return self._pulse(which, ~self._writing)
+
+    def _pulse(self, which: Register, condition: Value) -> Value:
+        pulse = Signal(name=f"{which.name.lower()}_pulse")
+        self._m.d.sync += pulse.eq(self._start & condition & self._selected[which])
+        return pulse
+
+    def finish(
+        self,
+        others: Mapping[Register, Value],
+        *,
+        slow: Mapping[Register, Value] | None = None,
+        replaying: Value | int = 0,
+    ) -> None:
+        """`others` are more registers to read. A write to a `slow` one ends with its pulse."""
         m, core, bus = self._m, self._core, self.bus
         weight, weight_done = self._weight_cursor()
         high = Signal(WORD_BITS, reset_less=True)
@@ -81,7 +93,9 @@ class RegisterFile:
         value = named(m, halves[0] | halves[1], "value")
         wide = Cat(self._selected[r] for r, v in readable.items() if len(v) > WORD_BITS).any()
         sampled, keep_high = Signal(), Signal()
-        ready = self._start & ~self._selected[Register.WEIGHT] | weight_done
+        waits = self._selected[Register.WEIGHT]
+        waits |= self._writing & Cat(self._selected[r] for r in slow or {}).any()
+        ready = self._start & ~waits | Cat(weight_done, *(slow or {}).values()).any()
         m.d.sync += [sampled.eq(ready), keep_high.eq(ready & wide), bus.done.eq(sampled)]
         result = Signal.like(bus.result, reset_less=True)
         with m.If(sampled):
@@ -102,8 +116,9 @@ class RegisterFile:
         begin, done, next_cell = Signal(), Signal(), Signal()
         m.d.comb += [access.payload["values"].eq(words), access.payload.write.eq(self._writing)]
         m.d.sync += [begin.eq(self._start & self._selected[Register.WEIGHT]), done.eq(0)]
+        given = saturate(self.bus.data.as_signed(), config.arithmetic.weight)
         with m.If(begin):
-            m.d.sync += words.eq(Cat(words[bits:], self.bus.data[:bits]))
+            m.d.sync += words.eq(Cat(words[bits:], given))
             fetch = Mux(self._writing, last_output, output == 0)
             m.d.sync += [access.valid.eq(fetch), done.eq(~fetch)]
         with m.If(access.valid & access.ready):

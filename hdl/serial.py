@@ -181,12 +181,14 @@ class SerialCore(Core):
         return steps, totals, predictions
 
     def _hold(self, m: Module, value: Value, *, into: Value, when: Value, out_of: Value) -> Value:
-        if self.schedule.groups == 1:
+        s = self.schedule
+        if s.groups == 1:
             held = Signal(len(value), reset_less=True)
             with m.If(when):
                 m.d.sync += held.eq(value)
             return held
-        m.submodules.held = ram = memory.Memory(shape=len(value), depth=self.schedule.groups, init=[], attrs=NO_COLLISIONS)
+        attrs = NO_COLLISIONS | ({"ram_style": "block"} if s.holds_in_block_ram else {})
+        m.submodules.held = ram = memory.Memory(shape=len(value), depth=s.groups, init=[], attrs=attrs)
         writer, reader = ram.write_port(), ram.read_port()
         m.d.comb += [writer.addr.eq(into), writer.data.eq(value), writer.en.eq(when)]
         m.d.comb += reader.addr.eq(out_of)

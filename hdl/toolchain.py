@@ -1,6 +1,7 @@
 """Running the YoWASP tools, and turning a design into Verilog."""
 
 import hashlib
+import re
 import subprocess
 import sys
 import tempfile
@@ -33,6 +34,15 @@ def run_tool(name: str, arguments: Sequence[str], folder: Path) -> str:
     return run_program([*command, *arguments], folder, name)
 
 
+def run_yosys(script: str, folder: Path) -> None:
+    try:
+        run_tool("yosys", ["-q", "-l", "yosys.log", "-p", script], folder)
+    except CmacError as error:  # once ABC has run, Yosys's errors reach only its log
+        log = folder / "yosys.log"
+        ending = log.read_text().splitlines()[-1:] if log.exists() else []
+        raise CmacError(" ".join([str(error), *(e for e in ending if e not in str(error))])) from None
+
+
 def run_program(command: Sequence[str], folder: Path, name: str) -> str:
     done = subprocess.run(
         command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
@@ -62,9 +72,14 @@ def to_rtlil(design: Any, name: str, ports: Sequence[Any] | None = None) -> str:
 def to_verilog(design: Any, name: str, ports: Sequence[Any] | None = None) -> str:
     """Verilog-2005. Every module's name starts with `name`, so two designs can share a project."""
     # Continuous assignments need no event to settle, and no register starts unknown.
-    script = "read_rtlil in.il; proc -norom; memory_collect; setundef -zero -params; opt_clean"
+    script = (
+        "read_rtlil in.il; proc -norom; memory_collect; setundef -zero -params; opt_clean; "
+        "attrmap -remove src; attrmap -modattr -remove generator -remove top -remove src"
+    )
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "in.il").write_text(to_rtlil(design, name, ports))
-        run_tool("yosys", ["-p", f"{script}; write_verilog out.v"], folder)
-        return (folder / "out.v").read_text()
+        run_yosys(f"{script}; write_verilog out.v", folder)
+        verilog = (folder / "out.v").read_text()
+    escaped = re.compile(rf"(?m)^(module |  )\\({name}\.\S+) ")
+    return escaped.sub(lambda found: found[1] + re.sub(r"\W", "__", found[2]), verilog)

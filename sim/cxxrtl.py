@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.files import cache_folder, write_files
-from cmac_fpga.hdl.toolchain import gateware_version, run_program, run_tool, to_rtlil
+from cmac_fpga.hdl.toolchain import gateware_version, run_program, run_yosys, to_rtlil
 
 SCRIPT = (
     "read_rtlil top.il; hierarchy -top top; proc; flatten; opt_expr; opt_merge; opt_clean -purge; "
@@ -46,7 +46,7 @@ def _compile(shim: str, sources: dict[str, str], design: Callable[[], Any]) -> b
         folder = Path(scratch)
         for name, text in (sources | {"top.il": to_rtlil(design(), "top")}).items():
             (folder / name).write_text(text)
-        run_tool("yosys", ["-p", SCRIPT], folder)
+        run_yosys(SCRIPT, folder)
         flags = ["-std=c++17", "-O2", "-shared", "-fPIC", "-DNDEBUG", "-DCXXRTL_NDEBUG"]
         run_program([compiler, *flags, f"-I{runtime}", shim, "-o", "top.so"], folder, "c++")
         return (folder / "top.so").read_bytes()

@@ -23,6 +23,7 @@ from cmac_fpga.model import Model, as_rows, as_samples
 
 if TYPE_CHECKING:
     from cmac_fpga.driver import Driver
+    from cmac_fpga.sim.virtual_board import VirtualBoard
 
 log = logging.getLogger("cmac_fpga")
 
@@ -53,17 +54,22 @@ def connect(
             yield driver
 
 
+def virtual_board(model: Model, schedule: Schedule | None = None) -> "VirtualBoard":
+    """A simulated board that has just powered up with the model's bitstream."""
+    from cmac_fpga.hdl.device import Design
+    from cmac_fpga.sim.virtual_board import VirtualBoard
+
+    return VirtualBoard(Design(schedule or Schedule.of(model.config)), model.weights)
+
+
 @contextmanager
 def _board(model: Model, on: str, schedule: Schedule | None, baud: int) -> Iterator["Driver"]:
     from cmac_fpga.driver import Driver
 
     config = model.config
     if on == "virtual":
-        from cmac_fpga.hdl.device import Design
-        from cmac_fpga.sim.virtual_board import VirtualBoard
-
-        with Driver(VirtualBoard(Design(schedule or Schedule.of(config)), model.weights), config) as d:
-            yield d
+        with Driver(virtual_board(model, schedule), config) as driver:
+            yield driver
         return
     with Driver(on, config, baud=baud) as driver:
         held = driver.snapshot() if driver.loaded else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from cmac_fpga.golden.scaling import decode_outputs, encode_inputs, encode_outpu
 from cmac_fpga.model import FitRecord, Model, as_samples
 from cmac_fpga.running import warn_outside
 
+DEFAULT_BOARD = "ulx3s-85f"
 MAX_EPOCHS = 80
 PATIENCE = 10
 VALIDATION_SHARE = 0.15
@@ -112,7 +114,7 @@ def fit(
 
     `recipe` is a `Recipe` or a preset's name. Without one, or with `search`, the tilings and tile
     width are chosen by validation too. `accept` raises CmacError for a configuration that will not
-    do. `test` rows are only scored.
+    do; a search without it keeps to those that fit DEFAULT_BOARD. `test` rows are only scored.
     """
     data = as_samples(x, y, inputs and len(inputs) or None, outputs and len(outputs) or None)
     inputs = inputs or [f"x{i}" for i in range(data[0].shape[1])]
@@ -124,6 +126,11 @@ def fit(
     search = recipe is None if search is None else search
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.of(recipe)
 
+    if search and accept is None:
+        from cmac_fpga.boards.estimate import fitting_designs
+        from cmac_fpga.boards.table import BOARDS
+
+        accept = partial(fitting_designs, board=BOARDS[DEFAULT_BOARD])
     configs, refusal = {}, None
     for candidate in _candidates(recipe, len(inputs)) if search else [recipe]:
         try:

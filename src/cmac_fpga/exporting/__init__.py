@@ -1,0 +1,1 @@
+"""Verilog, testbench and C for someone else's design."""

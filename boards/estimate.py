@@ -1,0 +1,143 @@
+"""What a design will take, without synthesis; and from that, the fastest design that fits."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from cmac_fpga.boards.logic_estimate import logic_cells
+from cmac_fpga.boards.table import Board, Chip
+from cmac_fpga.golden.config import Config
+from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.golden.schedule import Schedule, Serial, Streaming, lane_counts
+from cmac_fpga.hdl.device import Design
+from cmac_fpga.hdl.replay import MAX_CAPACITY
+from cmac_fpga.hdl.single_port import SPRAM_BITS, SPRAM_DEPTH
+
+MIN_REPLAY = 256
+LOGIC_LIMIT = {"ice40": 0.98, "ecp5": 0.85}
+"""The share of a chip's logic cells beyond which a design is unlikely to route."""
+
+
+class Resources(NamedTuple):
+    luts: int
+    brams: int
+    dsps: int
+    sprams: int
+
+
+class RamShape(NamedTuple):
+    blocks: int
+    depth: int
+    """The memory's depth, rounded up to fill those blocks."""
+
+
+def ram_shape(family: str, bits: int, depth: int) -> RamShape:
+    """How Yosys's memory_libmap lays out a RAM: it weighs blocks against output multiplexers."""
+    # Each mode of a block: its width, its depth, and the bits that one write enable covers.
+    modes, block_cost = {
+        "ice40": ([(16, 256, 1), (8, 512, 8), (4, 1024, 4), (2, 2048, 2)], 64),
+        "ecp5": ([(36, 512, 9), (18, 1024, 9), (9, 2048, 9), (4, 4096, 4), (2, 8192, 2), (1, 16384, 1)], 128),
+    }[family]
+    options = []
+    for width, words, grain in modes:
+        stack = -(-depth // words)
+        blocks = -(-(-(-bits // grain) * grain * stack) // width)
+        muxes = (stack - 1) * bits + (stack if stack > 1 else 0)
+        options.append((blocks * block_cost + muxes / 2, RamShape(blocks, stack * words)))
+    return min(options)[1]
+
+
+def bank_bits(design: Design) -> int:
+    """The bits of a bank's word that are in block RAM."""
+    schedule, config = design.schedule, design.schedule.config
+    columns = design.spram // -(-schedule.bank_depth // SPRAM_DEPTH)
+    return max(0, config.weight_bits * len(config.outputs) - columns * SPRAM_BITS)
+
+
+def weight_brams(design: Design, family: str) -> int:
+    schedule, bits = design.schedule, bank_bits(design)
+    copies = 1 if schedule.deep else 2
+    return schedule.lanes * copies * ram_shape(family, bits, schedule.bank_depth).blocks
+
+
+def estimate(design: Design, chip: Chip) -> Resources:
+    s, config, family = design.schedule, design.schedule.config, chip.family
+    word = config.weight_bits * len(config.outputs)
+    sample = word + sum(f.word.bits for f in config.input_formats)
+    brams = weight_brams(design, family) + ram_shape(family, sample, design.replay_capacity).blocks
+    brams += 2 * ram_shape(family, 8, 1024).blocks  # the link's requests and replies
+    if isinstance(s, Serial) and s.holds_in_block_ram:
+        held = s.lanes * (word + max(1, (s.bank_depth - 1).bit_length()))
+        brams += ram_shape(family, held, s.groups).blocks
+    stack = -(-s.bank_depth // SPRAM_DEPTH)
+    sprams = s.lanes * stack * -(-(word - bank_bits(design)) // SPRAM_BITS)
+    return Resources(logic_cells(design, family), brams, _multipliers(design), sprams)
+
+
+def _multipliers(design: Design) -> int:
+    s, config = design.schedule, design.schedule.config
+    arithmetic, outputs = config.arithmetic, len(config.outputs)
+
+    def pieces(bits: int) -> int:
+        return -(-bits // 18)
+
+    count = design.multiplier_blocks * outputs * pieces(config.weight_bits) ** 2
+    if isinstance(s, Streaming) and s.deep:
+        near_gain = pieces(12 + (s.lanes - 1).bit_length())
+        each = (s.depth + s.near * near_gain) * pieces(arithmetic.step.bits)
+        count += s.near + outputs * (each + pieces(arithmetic.error.bits))
+        count += sum(pieces((f.last - f.first).bit_length()) for f in config.input_formats if f.scaled)
+    return count
+
+
+def excesses(design: Design, chip: Chip) -> list[str]:
+    """What the design needs more of than the chip has."""
+    names = ("logic cells", "block RAMs", "multipliers", "SPRAMs")
+    limits = (int(chip.luts * LOGIC_LIMIT[chip.family]), chip.brams, chip.dsps, chip.sprams)
+    needs = zip(names, estimate(design, chip), limits, strict=True)
+    return [f"{need:,} {name} of {limit:,}" for name, need, limit in needs if need > limit]
+
+
+def _designs(config: Config, chip: Chip, name: str | None, lanes: int | None) -> Iterator[Design]:
+    """Fastest first, each with the smallest replay buffer."""
+    Schedule.of(config, name, lanes)  # refuses what makes no sense
+    ecp5 = chip.family == "ecp5"
+    name = "shallow" if name == "streaming" and not ecp5 else name
+    every = [Schedule.of(config, n) for n in (["streaming"] if ecp5 else []) + ["shallow"]]
+    every += [Schedule.of(config, "serial", count) for count in reversed(lane_counts(config))]
+    schedules = [s for s in every if name in (None, s.name) and lanes in (None, s.lanes)]
+    # nextpnr times an iCE40 multiplier only if it is one block with its own registers.
+    squarers = len(config.outputs) * (1 if config.weight_bits <= 18 else 4)
+    blocks = squarers <= chip.dsps and (ecp5 or config.weight_bits <= 16)
+    for schedule in schedules:
+        yield Design(schedule, MIN_REPLAY, 0, blocks)
+        if isinstance(schedule, Serial) and chip.sprams >= schedule.lanes:
+            yield Design(schedule, MIN_REPLAY, chip.sprams // schedule.lanes, blocks)
+
+
+def fitting_designs(
+    config: Config, board: Board, schedule: str | None = None, lanes: int | None = None
+) -> list[Design]:
+    """Fastest first, each with the largest replay buffer that fits. None fitting is an error."""
+    chip, found = board.chip, []
+    designs = list(_designs(config, chip, schedule, lanes))
+    for design in designs:
+        sizes = (MAX_CAPACITY >> n for n in range((MAX_CAPACITY // MIN_REPLAY).bit_length()))
+        larger = (replace(design, replay_capacity=size) for size in sizes)
+        found += [d for d in larger if not excesses(d, chip)][:1]
+    if found:
+        return found
+    closest = min(designs, key=lambda d: (len(excesses(d, chip)), estimate(d, chip).brams))
+    over = excesses(closest, chip)
+    advice = (
+        f"its {config.weight_count:,} weights of {config.weight_bits} bits are too many: use fewer "
+        "tilings, wider tiles, a hashed table or fewer weight_bits"
+        if any("RAM" in excess for excess in over)
+        else "use fewer outputs or weight_bits"
+    )
+    if schedule or lanes:
+        advice = f"leave the schedule and lanes open, or {advice.split(': ')[-1]}"
+    raise CmacError(
+        f"the design does not fit {board.name}: {closest.schedule} needs {' and '.join(over)}; "
+        f"{advice}, or choose a larger board"
+    )

@@ -1,0 +1,2 @@
+def logic_cells(design, family):
+    return 1000

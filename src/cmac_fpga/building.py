@@ -1,0 +1,130 @@
+"""From a model to a bitstream and its report, and on to the board."""
+
+import json
+import logging
+import shlex
+import shutil
+import subprocess
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from cmac_fpga.boards.estimate import Resources, estimate, fitting_designs
+from cmac_fpga.boards.flow import TooLargeError, route
+from cmac_fpga.boards.routed import Routed
+from cmac_fpga.boards.table import BOARDS, Board
+from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.golden.files import PathLike, check_writable, write_files
+from cmac_fpga.golden.registers import fingerprint
+from cmac_fpga.model import Model
+from cmac_fpga.report import figures, render_report
+
+log = logging.getLogger("cmac_fpga")
+ROUTED = "routed.zip"
+
+
+def build(
+    model: Model,
+    board: str | Path | Board,
+    folder: PathLike,
+    *,
+    schedule: str | None = None,
+    lanes: int | None = None,
+    clock_mhz: float | None = None,
+    seed: int = 1,
+) -> dict[str, Any]:
+    """Write the bitstream, report.json and report.html, and return the report's figures.
+
+    The schedule and lane count are the fastest that fit, unless given. A failure changes no file.
+    """
+    board = Board.find(board)
+    check_writable(folder, folder=True)
+    if not (clock_mhz is None or 0 < clock_mhz <= 400) or not 0 <= seed < 1 << 31:
+        raise CmacError(f"the clock must be 0 to 400 MHz and the seed 0 or more: {clock_mhz}, {seed}")
+    *faster, slowest = fitting_designs(model.config, board, schedule, lanes)
+    for design in faster:
+        try:
+            return _finish(model, route(design, board, seed=seed, clock_mhz=clock_mhz), folder)
+        except TooLargeError:
+            log.warning("%s turned out too large; trying the next", design.schedule)
+    return _finish(model, route(slowest, board, seed=seed, clock_mhz=clock_mhz), folder)
+
+
+def reweight(model: Model, built: PathLike, folder: PathLike | None = None) -> dict[str, Any]:
+    """Put the model's weights into the build in `built`, without place-and-route."""
+    routed = Routed.read(Path(built) / ROUTED)
+    if fingerprint(routed.config) != fingerprint(model.config):
+        raise CmacError(f"{built} was built for another configuration; use `cmac-fpga build`")
+    if routed.config.rate != model.config.rate:
+        log.warning("the bitstream keeps its power-up rate of %g", routed.config.rate)
+    if not routed.strips:
+        raise CmacError(f"{built} keeps its weights in SPRAM, which only the driver can load")
+    return _finish(model, routed, built if folder is None else folder)
+
+
+def _finish(model: Model, routed: Routed, folder: PathLike) -> dict[str, Any]:
+    report = figures(model, routed)
+    files: dict[str, str | bytes] = {
+        routed.bitstream_name: routed.bitstream(model.weights),
+        ROUTED: routed.to_bytes(),
+        "report.html": render_report(model, routed),
+        "report.json": json.dumps(report, indent=1) + "\n",
+    }
+    write_files(folder, files)
+    for other in {"cmac.bit", "cmac.bin"} - set(files):  # left by a build for the other family
+        (Path(folder) / other).unlink(missing_ok=True)
+    return report | {"bitstream": str(Path(folder).resolve() / routed.bitstream_name)}
+
+
+def flash(built: PathLike) -> None:
+    """Hand the bitstream in a build's folder to the board's programmer."""
+    routed = Routed.read(Path(built) / ROUTED)
+    known = BOARDS.get(routed.board.name)
+    command = [*routed.board.programmer, str(Path(built).resolve() / routed.bitstream_name)]
+    if len(command) == 1:
+        raise CmacError(f"the board {routed.board.name!r} names no `programmer`; add one and build")
+    if known is None or known.programmer != routed.board.programmer:
+        log.warning("running %s", shlex.join(command))
+    if not shutil.which(command[0]):
+        raise CmacError(
+            f"{command[0]} is not installed; install it (`apt install openfpgaloader`, `brew "
+            f"install openfpgaloader`), or load {command[-1]} with your own programmer"
+        )
+    if code := subprocess.run(command, check=False).returncode:
+        raise CmacError(f"{command[0]} failed (exit {code}); check the cable and its permissions")
+
+
+@dataclass(frozen=True)
+class BoardFit:
+    board: str
+    device: str
+    capacity: Resources
+    fits: bool | None = None
+    schedule: str | None = None
+    lanes: int | None = None
+    clocks_per_sample: int | None = None
+    estimate: Resources | None = None
+    problem: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {k: v for k, v in asdict(self).items() if v is not None}
+        return {k: v._asdict() if isinstance(v, Resources) else v for k, v in fields.items()}
+
+
+def board_fits(model: Model | None = None, boards: list[Board] | None = None) -> list[BoardFit]:
+    """Every listed board, and what `build` would choose for the model there."""
+    rows = []
+    for board in boards or BOARDS.values():
+        chip = board.chip
+        about = (board.name, board.device, Resources(chip.luts, chip.brams, chip.dsps, chip.sprams))
+        if model is None:
+            rows.append(BoardFit(*about))
+            continue
+        try:
+            design = fitting_designs(model.config, board)[0]
+        except CmacError as error:
+            rows.append(BoardFit(*about, fits=False, problem=str(error)))
+        else:
+            s = design.schedule
+            rows.append(BoardFit(*about, True, s.name, s.lanes, s.interval, estimate(design, chip)))
+    return rows

@@ -1,0 +1,127 @@
+"""The command line's arguments and errors. It imports nothing heavy, so that --help is instant."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from cmac_fpga.golden.errors import CmacError
+
+ARGUMENTS: dict[str, dict[str, Any]] = {
+    "model": {"metavar": "MODEL", "help": "a file that `fit` or `learn` wrote"},
+    "data": {"metavar": "DATA", "help": "a CSV file with a header, or - for standard input"},
+    "built": {"metavar": "DIR", "help": "a folder that `build` wrote"},
+    "--outputs": {"metavar": "COLS", "required": True, "help": "the columns to learn, as a,b"},
+    "--inputs": {"metavar": "COLS", "help": "the input columns (default: all others)"},
+    "--test": {"metavar": "FILE", "help": "rows to score the model on; they never affect it"},
+    "--preset": {"metavar": "NAME", "help": "study or small (default: choose by validation)"},
+    "--config": {"metavar": "TOML", "help": "a file of settings"},
+    "--range": {"metavar": "COL=LOW:HIGH", "action": "append", "help": "declare a column's range"},
+    "--word": {"metavar": "COL=s12", "action": "append", "help": "an input is your own integer word"},
+    "--epochs": {"metavar": "N", "type": int, "help": "passes over the rows (default: stop early)"},
+    "--board": {"metavar": "NAME", "help": "one of `cmac-fpga boards`, or a board's .toml file"},
+    "--on": {"metavar": "WHERE", "help": "golden, rtl, virtual or a serial port (default: %(default)s)"},
+    "--baud": {"type": int, "default": 1_000_000, "help": "of a serial port (default: %(default)s)"},
+    "--rate": {"type": float, "help": "the learning rate for this pass (default: the model's)"},
+    "--errors": {"action": "store_true", "help": "the output columns hold errors, not targets"},
+    "--passes": {"metavar": "N", "type": int, "default": 1, "help": "how often to go through the rows"},
+    "--schedule": {"metavar": "NAME", "help": "streaming, shallow or serial"},
+    "--lanes": {"metavar": "N", "type": int, "help": "for the serial schedule; divides the tilings"},
+    "--full-rate": {"action": "store_true", "help": "no idles and no back-pressure"},
+    "--samples": {"metavar": "N", "type": int, "help": "how many samples to check"},
+    "--waveform": {"metavar": "FILE", "default": "mismatch.fst", "help": "written after a mismatch"},
+    "--clock": {"metavar": "MHZ", "type": float, "help": "(default: the fastest that meets timing)"},
+    "--bus": {"default": "stream", "choices": ["stream", "axi", "wishbone"]},
+    "--name": {"default": "cmac", "help": "the prefix of every module, file and C name"},
+    "--quick": {"action": "store_true", "help": "a few designs and one seed"},
+    "--page": {"metavar": "FILE", "help": "where to write the Markdown page (default: in DIR)"},
+    "--seed": {"metavar": "N", "type": int, "help": "(default: %(default)s)"},
+    "--json": {"action": "store_true", "help": "print the result as JSON"},
+    "-o MODEL": {"metavar": "MODEL", "help": "the model file to write"},
+    "-o DIR": {"metavar": "DIR", "help": "the folder to write"},
+}
+"""In COMMANDS, `?` makes an argument optional and `!` makes it required."""
+
+WHERE = "--on,--schedule,--lanes,--baud"
+COMMANDS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "fit": (
+        "train a model on a table",
+        "data,--outputs,--inputs,--test,--preset,--config,--range,--word,--board,--epochs,--seed,"
+        "-o MODEL!,--json",
+        {"seed": 0},
+    ),
+    "predict": ("print a prediction for each row", f"model,data,{WHERE}", {"on": "golden"}),
+    "learn": (
+        "one online pass in row order; prints each row's prediction before its update",
+        f"model,data,{WHERE},--rate,--errors,-o MODEL!",
+        {"on": "golden"},
+    ),
+    "replay": (
+        "load rows into a board once and learn from them at the core's full rate",
+        f"model,data,--passes,{WHERE},-o MODEL,--json",
+        {"on": "virtual"},
+    ),
+    "verify": (
+        "check the gateware against the golden model, clock by clock",
+        "model,data?,--full-rate,--board,--schedule,--lanes,--samples,--seed,--waveform,--json",
+        {"seed": 0},
+    ),
+    "build": (
+        "make a bitstream and its report",
+        "model,--board!,--schedule,--lanes,--clock,--seed,-o DIR!,--json",
+        {"seed": 1},
+    ),
+    "reweight": ("put new weights into a build, in seconds", "model,built,-o DIR,--json", {}),
+    "flash": ("load a build into its board", "built", {}),
+    "boards": ("list the boards, and how a model fits each", "model?,--board,--json", {}),
+    "virtual": ("serve a simulated board on a pseudo-terminal", "model,--schedule,--lanes", {}),
+    "export": (
+        "write Verilog, a testbench and C for your own design",
+        "model,--bus,--name,--schedule,--lanes,-o DIR!,--json",
+        {},
+    ),
+    "bench": ("measure gateware, simulators and a CPU baseline", "--quick,-o DIR,--page,--json", {}),
+    "install-simulator": ("fetch Icarus Verilog for `verify`, without root", "", {}),
+}
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="cmac-fpga", description="Tile coding (CMAC) that learns on an FPGA."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (summary, arguments, defaults) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        for entry in filter(None, arguments.split(",")):
+            key = entry.rstrip("?!")
+            extra = {"?": {"nargs": "?"}, "!": {"required": True}}.get(entry[-1], {})
+            flags = ["-o"] if key.startswith("-o ") else [key]
+            where = {"dest": "out"} if key.startswith("-o ") else {}
+            command.add_argument(*flags, **ARGUMENTS[key], **extra, **where)  # type: ignore[arg-type]
+        command.set_defaults(**defaults)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = make_parser().parse_args(argv)
+    logging.basicConfig(format="cmac-fpga: %(message)s")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
+    try:
+        commands = import_module("cmac_fpga.commands")
+        status = getattr(commands, arguments.command.replace("-", "_"))(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except (CmacError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        message = f"{error.filename}: {error.strerror}" if named else error  # type: ignore[union-attr]
+        print(f"cmac-fpga: error: {message}", file=sys.stderr)
+        return 1
+    return status or 0
