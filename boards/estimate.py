@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from cmac_fpga.boards.logic_estimate import logic_cells
 from cmac_fpga.boards.table import Board, Chip
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.golden.protocol import SLOT_BYTES, WINDOW
 from cmac_fpga.golden.schedule import Schedule, Serial, Streaming, lane_counts
 from cmac_fpga.hdl.device import Design
 from cmac_fpga.hdl.replay import MAX_CAPACITY
@@ -29,8 +31,11 @@ class RamShape(NamedTuple):
     blocks: int
     depth: int
     """The memory's depth, rounded up to fill those blocks."""
+    multiplexed: int
+    """Inputs of the multiplexers that choose among blocks."""
 
 
+@cache
 def ram_shape(family: str, bits: int, depth: int) -> RamShape:
     """How Yosys's memory_libmap lays out a RAM: it weighs blocks against output multiplexers."""
     # Each mode of a block: its width, its depth, and the bits that one write enable covers.
@@ -43,7 +48,7 @@ def ram_shape(family: str, bits: int, depth: int) -> RamShape:
         stack = -(-depth // words)
         blocks = -(-(-(-bits // grain) * grain * stack) // width)
         muxes = (stack - 1) * bits + (stack if stack > 1 else 0)
-        options.append((blocks * block_cost + muxes / 2, RamShape(blocks, stack * words)))
+        options.append((blocks * block_cost + muxes / 2, RamShape(blocks, stack * words, muxes)))
     return min(options)[1]
 
 
@@ -54,24 +59,24 @@ def bank_bits(design: Design) -> int:
     return max(0, config.weight_bits * len(config.outputs) - columns * SPRAM_BITS)
 
 
-def weight_brams(design: Design, family: str) -> int:
-    schedule, bits = design.schedule, bank_bits(design)
-    copies = 1 if schedule.deep else 2
-    return schedule.lanes * copies * ram_shape(family, bits, schedule.bank_depth).blocks
+def rams(design: Design, family: str) -> list[RamShape]:
+    s, config = design.schedule, design.schedule.config
+    word = config.weight_bits * len(config.outputs)
+    sample = word + sum(f.word.bits for f in config.input_formats)
+    banks = [(bank_bits(design), s.bank_depth)] * s.lanes * (1 if s.deep else 2)
+    others = [(sample, design.replay_capacity), *[(8, WINDOW * SLOT_BYTES)] * 2]
+    if isinstance(s, Serial) and s.holds_in_block_ram:
+        others.append((s.lanes * (word + max(1, (s.bank_depth - 1).bit_length())), s.groups))
+    return [ram_shape(family, bits, depth) for bits, depth in banks + others if bits]
 
 
 def estimate(design: Design, chip: Chip) -> Resources:
-    s, config, family = design.schedule, design.schedule.config, chip.family
+    s, config = design.schedule, design.schedule.config
     word = config.weight_bits * len(config.outputs)
-    sample = word + sum(f.word.bits for f in config.input_formats)
-    brams = weight_brams(design, family) + ram_shape(family, sample, design.replay_capacity).blocks
-    brams += 2 * ram_shape(family, 8, 1024).blocks  # the link's requests and replies
-    if isinstance(s, Serial) and s.holds_in_block_ram:
-        held = s.lanes * (word + max(1, (s.bank_depth - 1).bit_length()))
-        brams += ram_shape(family, held, s.groups).blocks
+    brams, _, multiplexed = map(sum, zip(*rams(design, chip.family), strict=True))
     stack = -(-s.bank_depth // SPRAM_DEPTH)
     sprams = s.lanes * stack * -(-(word - bank_bits(design)) // SPRAM_BITS)
-    return Resources(logic_cells(design, family), brams, _multipliers(design), sprams)
+    return Resources(logic_cells(design, chip.family, multiplexed), brams, _multipliers(design), sprams)
 
 
 def _multipliers(design: Design) -> int:

@@ -25,6 +25,18 @@ from cmac_fpga.golden.formats import Ints
 from cmac_fpga.hdl.device import Design
 from cmac_fpga.hdl.toolchain import gateware_version, run_tool, run_yosys
 
+_PREPARE = (
+    "read_rtlil top.il; hierarchy -top top; proc; flatten; memory_collect; "
+    "setparam -set RD_COLLISION_X_MASK 1'b1 a:no_rw_check; techmap -map keep_adders.v t:$add"
+)
+# The LUTs are mapped by `abc`: the default `abc9` of Yosys 0.71 aborts on some of these designs.
+SCRIPTS = {
+    "ecp5": f"{_PREPARE}; synth_ecp5 -top top -run :map_luts; abc -dress -lut 4; clean; "
+    "synth_ecp5 -run map_cells:; techmap -map ecp5_fast_operand.v; write_json top.json",
+    "ice40": f"{_PREPARE}; synth_ice40 -top top -run :map_luts; abc -dress -lut 4; "
+    "ice40_wrapcarry -unwrap; techmap -map +/ice40/ff_map.v; clean; opt_lut -tech ice40; "
+    "synth_ice40 -run map_cells:; write_json top.json",
+}
 CELL_KINDS = {
     "luts": ("TRELLIS_COMB", "ICESTORM_LC"),
     "brams": ("DP16KD", "ICESTORM_RAM"),
@@ -130,16 +142,7 @@ class Flow:
             (self._folder / name).write_text(str(files[name]))
         for name in ("keep_adders.v", "ecp5_fast_operand.v"):
             (self._folder / name).write_text((resources.files(__package__) / name).read_text())
-        script = [
-            "read_rtlil top.il; hierarchy -top top; proc; flatten; memory_collect",
-            "setparam -set RD_COLLISION_X_MASK 1'b1 a:no_rw_check",
-            "techmap -map keep_adders.v t:$add",
-            "synth_ecp5 -nowidelut -top top; techmap -map ecp5_fast_operand.v"
-            if self._ecp5
-            else f"synth_ice40 {'-dsp' * bool(self._board.chip.dsps)} -top top",
-            "write_json top.json",
-        ]
-        run_yosys("; ".join(script), self._folder)
+        run_yosys(SCRIPTS[self._board.chip.family], self._folder)
 
     def _nextpnr(self, *options: str) -> None:
         platform, chip = self._platform, self._board.chip
@@ -154,7 +157,7 @@ class Flow:
 
     def _place_and_route(self, seed: int) -> tuple[str, Any]:
         # The static placer keeps the loop's adder beside its multiplier, which the default does not.
-        options = ["--placer", "static", "--tmg-ripup", "--textcfg"] if self._ecp5 else ["--asc"]
+        options = ["--placer", "static", "--textcfg"] if self._ecp5 else ["--asc"]
         self._nextpnr("--seed", str(seed), "--timing-allow-fail", *options, "top.txt")
         report = json.loads((self._folder / "report.json").read_text())
         return (self._folder / "top.txt").read_text(), report

@@ -6,6 +6,7 @@ module keep_adder (A, B, Y);
   input [A_WIDTH-1:0] A;
   input [B_WIDTH-1:0] B;
   output [Y_WIDTH-1:0] Y;
+  wire _TECHMAP_FAIL_ = A_WIDTH == 0 || B_WIDTH == 0 || Y_WIDTH == 0;
   wire [Y_WIDTH-1:0] half_sum, carries;
   \$alu #(
       .A_SIGNED(A_SIGNED), .B_SIGNED(B_SIGNED),

@@ -138,20 +138,18 @@ def sequential_loop(
 ) -> int:
     """Fill `totals` and `steps`, update `weights`, and count the samples that saturated."""
     tilings, cells, outputs = weights.shape
-    table = weights.reshape(-1)
+    starts = (np.arange(tilings) * cells * outputs).astype(np.uint32)
     active = np.empty(tilings, np.uint32)  # unsigned indices need no check for negatives
+    table = weights.reshape(-1)
     saturations = 0
     for n in range(len(addresses)):
         saturated = False
         for o in range(outputs):
             for t in range(tilings):
-                active[t] = (t * cells + addresses[n, t]) * outputs + o
+                active[t] = starts[t] + addresses[n, t] * outputs + o
             total = table[0] * 0
-            lowest = highest = table[active[0]]
             for t in range(tilings):
-                weight = table[active[t]]
-                total += weight
-                lowest, highest = min(lowest, weight), max(highest, weight)
+                total += table[active[t]]
             totals[n, o] = total
             if op == Op.PREDICT.value:
                 continue
@@ -159,12 +157,15 @@ def sequential_loop(
             if shift is not None:
                 step = (step + (1 << shift - 1)) >> shift
             steps[n, o] = step
-            if limit is not None and (highest + step > limit or lowest + step < -limit - 1):
+            spread = 0  # the table's words have room to overshoot the limit, for the moment
+            for t in range(tilings):
+                moved = table[active[t]] + step
+                table[active[t]] = moved
+                if limit is not None:
+                    spread |= moved + limit + 1
+            if limit is not None and spread & ~(2 * limit + 1):
                 saturated = True
                 for t in range(tilings):
-                    table[active[t]] = max(-limit - 1, min(table[active[t]] + step, limit))
-            else:
-                for t in range(tilings):
-                    table[active[t]] += step
+                    table[active[t]] = max(-limit - 1, min(table[active[t]], limit))
         saturations += saturated
     return saturations

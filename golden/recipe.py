@@ -91,10 +91,10 @@ class Recipe(Settings):
 
         def output_column(name: str, data: Reals) -> dict[str, Any]:
             if not self.centred:
-                data = np.abs(ranges.get(name, data)).max() * np.array([-1.0, 1.0])
-            low, high = _widened(data, 0 if name in ranges else OUTPUT_HEADROOM)
-            if self.centred:
-                low, high = ranges.get(name, (low, high))
+                data = np.abs(data).max() * np.array([-1.0, 1.0])
+            low, high = ranges.get(name) or _widened(data, OUTPUT_HEADROOM)
+            if not self.centred and low < high:
+                low, high = min(low, -high), max(high, -low)
             return {"name": name, "low": low, "high": high}
 
         displacement = self.offsets

@@ -17,7 +17,7 @@ from amaranth.lib.wiring import In, Out
 
 from cmac_fpga.golden.formats import Op
 from cmac_fpga.golden.schedule import Streaming
-from cmac_fpga.hdl.adder_tree import add_now, adder_tree
+from cmac_fpga.hdl.adder_tree import adder_tree
 from cmac_fpga.hdl.bank import lanes_layout
 from cmac_fpga.hdl.intake import job_layout
 from cmac_fpga.hdl.multiplier import block_products, multiply
@@ -25,6 +25,7 @@ from cmac_fpga.hdl.overlap import overlaps_layout
 from cmac_fpga.hdl.pipeline import Line, Term, named, register, saturate, shape_of
 from cmac_fpga.hdl.ports import steps_layout, totals_layout, values_layout
 from cmac_fpga.hdl.rate import MAX_MANTISSA, ShiftFirst, ShiftLast, unless
+from cmac_fpga.hdl.step_loop import block_loop, logic_loop
 
 
 class LookAhead(wiring.Component):
@@ -71,7 +72,12 @@ class LookAhead(wiring.Component):
             step = Signal(shape_of(s.config.arithmetic.step), reset_less=True)
             steps = Line(m, step, s.step, "step")
             excess = self._excess(m, output, steps)
-            m.d.sync += step.eq(self._next_step(m, output, excess, step))
+            terms, gain = self._scaled_terms(m, output, excess, step), self._near_gains[1]
+            m.d.sync += step.eq(
+                block_loop(m, s, terms, gain, platform)
+                if s.deep
+                else logic_loop(m, s, terms, gain, self._job[s.step - 1].rate.shift)
+            )
             m.d.comb += self.steps[output].eq(step)
             self._predict(m, output, excess, steps)
         return m
@@ -103,7 +109,8 @@ class LookAhead(wiring.Component):
         bits = len(gain) + (s.lanes - 1).bit_length()
         return product[:bits].as_signed() if gain.shape().signed else product[:bits]
 
-    def _next_step(self, m: Module, output: int, excess: Value, step: Value) -> Value:
+    def _scaled_terms(self, m: Module, output: int, excess: Value, step: Value) -> list[Term]:
+        """All that the step is made of, times the rate, but for the step just before it."""
         s, rate = self._schedule, self._rate
         before = self._job[s.error - 1]
         given = register(m, -before["values"][output], "less_error")
@@ -120,14 +127,7 @@ class LookAhead(wiring.Component):
         for k in range(2, s.near + 1):
             product = multiply(m, step, self._near_gains[k], largest, blocks=s.deep)
             terms.append(Term(product, s.step - k + 1))
-        rest = adder_tree(m, terms, clock=s.step - 1, levels=s.levels, bits=rate.bits)
-
-        # The loop. Its register is the multiplier's own, so the multiplier takes the next step.
-        next_step = Signal.like(step)
-        latest = multiply(m, next_step, self._near_gains[1], largest, blocks=s.deep, early=True)
-        x = add_now(m, [rest, latest], rate.bits)
-        m.d.comb += next_step.eq(rate.step(m, x, self._job[s.step - 1].rate.shift))
-        return next_step
+        return terms
 
     def _predict(self, m: Module, output: int, excess: Value, steps: Line) -> None:
         s = self._schedule

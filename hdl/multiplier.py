@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from amaranth import Cat, ClockSignal, Const, Instance, Module, Mux, Shape, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from cmac_fpga.hdl import ecp5
 from cmac_fpga.hdl.adder_tree import add_now
 from cmac_fpga.hdl.pipeline import named, register
 
-BLOCK_BITS = 18
 
 
 class BlockMultiplier(wiring.Component):
@@ -26,26 +26,13 @@ class BlockMultiplier(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        if getattr(platform, "family", None) == "ecp5":
-            m.submodules.block = self._ecp5_block(m)
+        if ecp5.is_ecp5(platform):
+            m.d.comb += self.product.eq(ecp5.multiplier(m, self.a, self.b, early=self._early))
         elif self._early:
             m.d.comb += self.product.eq(register(m, self.a, "a") * register(m, self.b, "b"))
         else:
             m.d.comb += self.product.eq(register(m, self.a * self.b, "product"))
         return m
-
-    def _ecp5_block(self, m: Module) -> Instance:
-        """Yosys does not infer the block's own registers, which save a trip through the fabric."""
-        a, b, product = Signal(BLOCK_BITS), Signal(BLOCK_BITS), Signal(2 * BLOCK_BITS)
-        m.d.comb += [a.eq(self.a), b.eq(self.b), self.product.eq(product)]
-        registers = ["INPUTA", "INPUTB"] if self._early else ["OUTPUT"]
-        ports: dict[str, Any] = {f"p_REG_{name}_CLK": "CLK0" for name in registers}
-        ports |= {"i_CLK0": ClockSignal(), "i_CE0": Const(1), "i_RST0": Const(0)}
-        for name, wide, port in (("A", a, self.a), ("B", b, self.b)):
-            ports |= {f"i_{name}{i}": wide[i] for i in range(BLOCK_BITS)}
-            ports |= {f"i_SIGNED{name}": Const(port.shape().signed), f"i_SOURCE{name}": Const(0)}
-        ports |= {f"o_P{i}": product[i] for i in range(2 * BLOCK_BITS)}
-        return Instance("MULT18X18D", **ports)
 
 
 def block_products(m: Module, a: Value, b: Value, *, early: bool = False) -> list[Value]:
@@ -61,8 +48,8 @@ def block_products(m: Module, a: Value, b: Value, *, early: bool = False) -> lis
 
 
 def _pieces(value: Value) -> list[tuple[int, Value]]:
-    *low, top = range(0, len(value), BLOCK_BITS)
-    return [(at, value[at : at + BLOCK_BITS]) for at in low] + [(top, value.shift_right(top))]
+    *low, top = range(0, len(value), ecp5.MULTIPLIER_BITS)
+    return [(at, value[at : at + ecp5.MULTIPLIER_BITS]) for at in low] + [(top, value.shift_right(top))]
 
 
 def row_count(largest: int) -> int:
@@ -104,9 +91,6 @@ def logic_product(m: Module, a: Value, b: Value, largest: int, *, early: bool = 
     return product if early else register(m, product, "product")
 
 
-def multiply(
-    m: Module, a: Value, b: Value, largest: int, *, blocks: bool, early: bool = False
-) -> Value:
-    if blocks:
-        return add_now(m, block_products(m, a, b, early=early))
-    return logic_product(m, a, b, largest, early=early)
+def multiply(m: Module, a: Value, b: Value, largest: int, *, blocks: bool) -> Value:
+    """a * b a clock later, in blocks or in logic; `largest` bounds b for the latter."""
+    return add_now(m, block_products(m, a, b)) if blocks else logic_product(m, a, b, largest)

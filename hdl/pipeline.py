@@ -48,9 +48,9 @@ def overflows(value: Value, word: Word) -> Value:
     return top.any() & ~top.all()
 
 
-def saturate(value: Value, word: Word) -> Value:
-    limit = Mux(value[-1], word.low, word.high)
-    return Mux(overflows(value, word), limit, value)[: word.bits].as_signed()
+def saturate(value: Value, word: Word, overflowed: Value | None = None) -> Value:
+    overflowed = overflows(value, word) if overflowed is None else overflowed
+    return Mux(overflowed, Mux(value[-1], word.low, word.high), value)[: word.bits].as_signed()
 
 
 class Line:

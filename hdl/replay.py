@@ -13,7 +13,7 @@ from cmac_fpga.golden.formats import COUNTER_BITS, Op
 from cmac_fpga.golden.registers import WORD_BITS
 from cmac_fpga.golden.schedule import Schedule, ceil_log2, sum_clock
 from cmac_fpga.hdl.adder_tree import adder_tree
-from cmac_fpga.hdl.multiplier import block_products, product_rows
+from cmac_fpga.hdl.squarer import square_parts
 from cmac_fpga.hdl.pipeline import Line, Term, named, register
 from cmac_fpga.hdl.ports import inputs_layout, prediction_layout, sample_layout, values_layout
 
@@ -139,7 +139,7 @@ class ReplayMeter(wiring.Component):
             tick.eq(working & (tick | accepted)),
         ]
         counts = Line(m, self.answered & self.prediction.last, 0, "counts", kill=0)
-        squares, clock = self._squares(m)
+        squares, clock = self._squares(m, platform)
         m.d.sync += self.busy.eq(armed | Cat(counts[c] for c in range(1, clock)).any())
         with m.If(register(m, self.start, "restart")):
             m.d.sync += [self.clocks.eq(0), self.error.eq(0)]
@@ -150,17 +150,13 @@ class ReplayMeter(wiring.Component):
                 m.d.sync += self.error.eq(self.error + squares)
         return m
 
-    def _squares(self, m: Module) -> tuple[Value, int]:
+    def _squares(self, m: Module, platform: Any) -> tuple[Value, int]:
         """The sum of a prediction's squared errors, and how many clocks it takes."""
         terms = []
         for value, given in zip(self.prediction["values"], self.prediction.given, strict=True):
             error = register(m, value - given, "error")
-            size = register(m, ((error ^ error[-1].as_signed()) + error[-1])[: len(value)], "size")
-            parts = (
-                block_products(m, size, size)
-                if self._blocks
-                else product_rows(m, size, size, (1 << len(size)) - 1, early=True)
-            )
+            size = ((error ^ error[-1].as_signed()) + error[-1])[: len(value)]
+            parts = square_parts(m, size, platform, blocks=self._blocks)
             terms += [Term(part, 3) for part in parts]
         clock = max(4, sum_clock([term.clock for term in terms], 2))
         bits = 2 * self._schedule.config.weight_bits + ceil_log2(len(self.prediction.given))

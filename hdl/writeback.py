@@ -46,10 +46,11 @@ class Writeback(wiring.Component):
         pairs = (pair for lane in self.current for pair in zip(lane, self.steps, strict=True))
         sums = [named(m, weight + step, "updated") for weight, step in pairs]
         m.d.comb += self.updated.eq(Cat(value[: word.bits] for value in sums))
+        flags = [named(m, overflows(value, word), "overflows") for value in sums]
         if self._latency:
             sums = [register(m, value, "unlimited") for value in sums]
-        written = [saturate(value, word) for value in sums]
-        flags = [overflows(value, word) for value in sums]
+            flags = [register(m, flag, "overflowed") for flag in flags]
+        written = [saturate(value, word, flag) for value, flag in zip(sums, flags, strict=True)]
         if self._latency == 2:
             written = [register(m, value, "limited") for value in written]
             groups = range(0, len(flags), FLAGS_PER_GROUP)

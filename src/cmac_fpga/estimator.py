@@ -82,11 +82,14 @@ class CmacRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: i
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        loaded = cls()
-        loaded.model_ = Model.load(path)
-        loaded.n_features_in_ = len(loaded.model_.inputs)
-        loaded._flat = len(loaded.model_.outputs) == 1
-        return loaded
+        return cls.from_model(Model.load(path))
+
+    @classmethod
+    def from_model(cls, model: Model) -> Self:
+        fitted = cls()
+        fitted.model_ = model.with_weights(model.weights.copy())
+        fitted.n_features_in_, fitted._flat = len(model.inputs), len(model.outputs) == 1
+        return fitted
 
     def _learner(self) -> Learner:
         return Learner(self.model_.config, self.model_.weights)

@@ -1,4 +1,4 @@
-"""Filling in the templates beside this file."""
+"""Filling in the templates of generated files."""
 
 from typing import Any
 from urllib.parse import quote
@@ -11,7 +11,7 @@ from cmac_fpga.golden.config import Config
 
 def render(template: str, config: Config, name: str, **values: Any) -> str:
     templates = Environment(
-        loader=PackageLoader("cmac_fpga.exporting", "."),
+        loader=PackageLoader("cmac_fpga", "."),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

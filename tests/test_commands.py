@@ -1,0 +1,99 @@
+"""The command line, run as users run it."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from cmac_fpga import Model, fit
+from cmac_fpga.tasks import surface_samples
+
+
+@pytest.fixture
+def model(tmp_path):
+    fitted = fit(*surface_samples(400), "small", inputs=["x", "y"], outputs=["f"], epochs=2)
+    fitted.save(tmp_path / "m.cmac")
+    return tmp_path / "m.cmac"
+
+
+def test_fit_predict_and_learn(cli, surface_csv, tmp_path):
+    fitted = cli("fit", surface_csv, "--outputs", "F", "--test", surface_csv, "-o", "m", "--json")
+    result = json.loads(fitted.stdout)
+    header, *lines = cli("predict", "m", "-", input=surface_csv.read_text()).stdout.splitlines()
+    errors = np.array(lines, float) - surface_samples(400)[1][:, 0]
+    assert header == "f" and np.sqrt(np.mean(errors**2)) == pytest.approx(result["test_rmse"])
+    assert result["test_rmse"] < 0.03 and result["weights"] == Model.load(tmp_path / "m").weights.size
+
+    cli("fit", surface_csv, "--outputs", "f", "--preset", "study", "--epochs", "0", "-o", "m")
+    assert cli("learn", "m", surface_csv, "-o", "m").stdout.splitlines()[1] == "0.0"
+    assert Model.load(tmp_path / "m").weights.any()
+
+
+def test_every_engine_prints_and_saves_the_same_bytes(cli, model, surface_csv, tmp_path):
+    serve = [sys.executable, "-m", "cmac_fpga", "virtual", model]
+    with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as board:
+        try:
+            engines = ["golden", "rtl", "virtual", board.stdout.readline().strip()]
+            results = {
+                (cli("learn", model, surface_csv, "--on", on, "-o", "n").stdout, (tmp_path / "n").read_bytes())
+                for on in engines
+            }
+        finally:
+            board.terminate()
+    assert len(results) == 1
+    replayed = json.loads(cli("replay", model, surface_csv, "--passes", "5", "--json").stdout)
+    assert replayed["samples"] == 2000 < replayed["clocks"] < 2020 and 0 < replayed["rmse"] < 0.2
+
+
+@pytest.mark.soak
+def test_a_million_samples_in_compiled_simulation(cli, tmp_path):
+    rows = np.column_stack(surface_samples(1_000_000))
+    np.savetxt(tmp_path / "d.csv", rows, delimiter=",", header="x,y,f")
+    cli("fit", "d.csv", "--outputs", "f", "--preset", "study", "--epochs", "0", "-o", "m")
+    golden, rtl = (cli("learn", "m", "d.csv", "--on", on, "-o", on).stdout for on in ("golden", "rtl"))
+    assert golden == rtl and (tmp_path / "golden").read_bytes() == (tmp_path / "rtl").read_bytes()
+
+
+def test_verify(cli, model, surface_csv):
+    result = json.loads(cli("verify", model, surface_csv, "--full-rate", "--json").stdout)
+    assert (result["samples"], result["cycles"] - result["latency"], result["mismatches"]) == (400, 400, 0)
+    result = json.loads(cli("verify", model, "--board", "hx8k", "--samples", "300", "--json").stdout)
+    assert result["mismatches"] == 0 and result["saturations"] and result["clamps"]
+
+
+def test_no_simulator_says_how_to_get_one(cli, model, tmp_path):
+    done = cli("verify", model, ok=False, env={"PATH": "", "CMAC_FPGA_CACHE": str(tmp_path)})
+    assert "install-simulator" in done.stderr
+
+
+def test_help_loads_nothing_heavy():
+    code = "import sys, cmac_fpga.cli as c; c.make_parser(); assert 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit surface.csv --outputs g -o m.cmac", "no column 'g'"),
+        ("fit missing.csv --outputs f -o m.cmac", "missing.csv: No such file"),
+        ("fit surface.csv --outputs f --range x=1 -o m.cmac", "COL=LOW:HIGH"),
+        ("fit surface.csv --outputs f --epochs -1 -o m.cmac", "epochs must be"),
+        ("fit surface.csv --outputs f -o surface.csv", "would overwrite"),
+        ("fit surface.csv --outputs f --preset study --board hx8k -o m.cmac", "does not fit hx8k"),
+        ("learn surface.csv surface.csv -o m.cmac", "not a model"),
+        ("learn m.cmac surface.csv --rate 7 -o m.cmac", "rate 7.0 is outside"),
+        ("learn m.cmac surface.csv --on no-such-port -o m.cmac", "cannot open 'no-such-port'"),
+        ("build m.cmac --board ulx3s-85 -o out", "did you mean 'ulx3s-85f'"),
+        ("build m.cmac --board hx8k --lanes 3 -o out", "take 1, 2, 4, 8 lanes"),
+        ("build m.cmac --board hx8k -o m.cmac", "not a folder"),
+        ("export m.cmac --name 2x -o out", "start with a letter"),
+        ("flash .", "run `cmac-fpga build`"),
+    ],
+)
+def test_bad_input_gets_one_line_and_harms_nothing(cli, model, surface_csv, tmp_path, command, message):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    done = cli(*command.split(), ok=False)
+    assert message in done.stderr and done.stderr.count("\n") == 1 and not done.stdout
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -1,0 +1,40 @@
+"""The published figures of the study, on its own splits."""
+
+import numpy as np
+import pytest
+
+from cmac_fpga import Op, Recipe, fit, read_table
+from cmac_fpga.golden.learner import FloatLearner
+from cmac_fpga.golden.scaling import encode_inputs
+
+OUTPUTS = {"fn_approx": ["f"], "ik": ["theta1", "theta2"]}
+
+
+def samples(path, task):
+    return np.hsplit(read_table(path, ["x", "y", *OUTPUTS[task]]).values, [2])
+
+
+@pytest.mark.parametrize(("task", "published"), [("fn_approx", 0.0175), ("ik", 0.1697)])
+def test_the_preset_reaches_the_published_error(shared, task, published):
+    errors = []
+    for seed in range(3):
+        train, test = (
+            samples(shared / f"study/splits/{task}_seed{seed}_{part}.csv", task)
+            for part in ("train4000", "test")
+        )
+        model = fit(*train, "study", test=test)
+        assert model.weights.size == 14112 * len(OUTPUTS[task])
+        errors.append(model.record.rmse)
+    assert np.mean(errors) == pytest.approx(published, rel=0.1)
+
+
+@pytest.mark.parametrize("size", [256, 8192])
+@pytest.mark.parametrize("task", OUTPUTS)
+def test_float_mode_gives_the_studys_predictions(shared, task, size):
+    x, y = samples(shared / f"study/splits/{task}_seed0_train4000.csv", task)
+    points, wanted = samples(shared / f"study/{task}_one_pass_table{size}.csv", task)
+    recipe = Recipe.of("study", addressing="fnv1a", table_size=size)
+    config = recipe.resolve(["x", "y"], OUTPUTS[task], x, y)
+    learner = FloatLearner(config)
+    learner.run(encode_inputs(config, x), y, Op.LEARN)
+    assert np.abs(learner.run(encode_inputs(config, points)) - wanted).max() < 1e-9
