@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 import tempfile
-from importlib import resources
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,32 +16,24 @@ from cmac_fpga.boards import ram_map
 from cmac_fpga.boards.clocks import PllSetting, fastest_setting
 from cmac_fpga.boards.estimate import bank_bits, ram_shape
 from cmac_fpga.boards.routed import Hop, Routed
+from cmac_fpga.boards.synthesis import write_synthesis
 from cmac_fpga.boards.table import Board
 from cmac_fpga.boards.top import PllOnly, Top
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.files import cache_folder, write_files
 from cmac_fpga.golden.formats import Ints
 from cmac_fpga.hdl.device import Design
-from cmac_fpga.hdl.toolchain import gateware_version, run_tool, run_yosys
+from cmac_fpga.hdl.toolchain import run_tool, run_yosys
 
-_PREPARE = (
-    "read_rtlil top.il; hierarchy -top top; proc; flatten; memory_collect; "
-    "setparam -set RD_COLLISION_X_MASK 1'b1 a:no_rw_check; techmap -map keep_adders.v t:$add"
-)
-# The LUTs are mapped by `abc`: the default `abc9` of Yosys 0.71 aborts on some of these designs.
-SCRIPTS = {
-    "ecp5": f"{_PREPARE}; synth_ecp5 -top top -run :map_luts; abc -dress -lut 4; clean; "
-    "synth_ecp5 -run map_cells:; techmap -map ecp5_fast_operand.v; write_json top.json",
-    "ice40": f"{_PREPARE}; synth_ice40 -top top -run :map_luts; abc -dress -lut 4; "
-    "ice40_wrapcarry -unwrap; techmap -map +/ice40/ff_map.v; clean; opt_lut -tech ice40; "
-    "synth_ice40 -run map_cells:; write_json top.json",
-}
+FLOW_VERSION = 1
+"""Part of the cache's key: raise it when this file changes what it makes of the same sources."""
 CELL_KINDS = {
     "luts": ("TRELLIS_COMB", "ICESTORM_LC"),
     "brams": ("DP16KD", "ICESTORM_RAM"),
     "dsps": ("MULT18X18D", "ICESTORM_DSP"),
     "sprams": ("ICESTORM_SPRAM",),
 }
+CROWDED = 0.9
 CROSSING_CLOCKS = 2
 """Data that crosses between the two clocks holds still for at least this many of the reader's."""
 
@@ -56,14 +47,15 @@ def route(design: Design, board: Board, *, seed: int = 1, clock_mhz: float | Non
 
     Results are cached. They depend on everything but the weights.
     """
-    tools = version(f"yowasp-nextpnr-{board.chip.family}")
-    key = repr((design, design.schedule.name, board, seed, clock_mhz, tools, gateware_version()))
-    path = cache_folder("routed") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.zip"
-    with FileLock(f"{path}.lock"):
-        if not path.exists():
-            with tempfile.TemporaryDirectory() as scratch:
-                routed = Flow(board, Path(scratch)).route(design, seed, clock_mhz)
-            write_files(path.parent, {path.name: routed.to_bytes()})
+    with tempfile.TemporaryDirectory() as scratch:
+        flow = Flow(board, Path(scratch))
+        sources = flow.prepare(design, clock_mhz)
+        tools = [version(f"yowasp-{name}") for name in ("yosys", f"nextpnr-{board.chip.family}")]
+        key = repr((sources, tools, FLOW_VERSION, design, board, seed, clock_mhz))
+        path = cache_folder("routed") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.zip"
+        with FileLock(f"{path}.lock"):
+            if not path.exists():
+                write_files(path.parent, {path.name: flow.route(design, seed, clock_mhz).to_bytes()})
     return Routed.read(path)
 
 
@@ -74,14 +66,17 @@ class Flow:
         self._board_mhz = self._platform.default_clk_frequency / 1e6
 
     def route(self, design: Design, seed: int, clock_mhz: float | None) -> Routed:
-        aim = self._pll(clock_mhz or self._board.chip.aim_mhz)
-        placeholders = self._placeholders(design)
+        """Call `prepare` first."""
+        aim, placeholders = self._aim(clock_mhz), self._placeholders(design)
         steps = tqdm(total=2, desc="synthesizing", bar_format="{desc} [{elapsed}]", disable=None, leave=False)
         with steps:
-            self.synthesize(design, aim, placeholders)
-            self.count_cells()
+            self.synthesize()
+            crowded = self.count_cells()["luts"] > CROWDED * self._board.chip.luts
             steps.set_description_str("placing and routing, which takes one to five minutes")
-            text, report = self._place_and_route(seed)
+            try:
+                text, report = self._place_and_route(seed)
+            except CmacError as error:
+                raise (TooLargeError(f"{self._board.name} is too full: {error}") if crowded else error) from None
         fmax = self._check_timing(report)
         if clock_mhz and aim.mhz > fmax:
             raise CmacError(
@@ -106,12 +101,13 @@ class Flow:
             text=self._retune(text, aim, pll),
         )
 
-    def synthesize(
-        self, design: Design, pll: PllSetting | None = None, contents: Ints | None = None
-    ) -> None:
-        pll = pll or self._pll(self._board.chip.aim_mhz)
-        contents = self._placeholders(design) if contents is None else contents
-        self._yosys(Top(self._board, design, contents, pll))
+    def prepare(self, design: Design, clock_mhz: float | None = None) -> dict[str, str]:
+        """Write all that the tools will read, and return it."""
+        top = Top(self._board, design, self._placeholders(design), self._aim(clock_mhz))
+        return self._write_sources(top)
+
+    def synthesize(self) -> None:
+        run_yosys("script synthesis.ys", self._folder)
 
     def count_cells(self) -> dict[str, int]:
         """What the synthesized design takes. More than the chip has is an error."""
@@ -125,6 +121,9 @@ class Flow:
                 )
         return used
 
+    def _aim(self, clock_mhz: float | None) -> PllSetting:
+        return self._pll(clock_mhz or self._board.chip.aim_mhz)
+
     def _pll(self, limit_mhz: float) -> PllSetting:
         return fastest_setting(self._board.chip.family, self._board_mhz, limit_mhz)
 
@@ -136,13 +135,10 @@ class Flow:
         word, shape = config.arithmetic.weight, (schedule.lanes, depth, len(config.outputs))
         return np.random.default_rng(0).integers(word.low, word.high + 1, shape, np.int32)
 
-    def _yosys(self, top: Any) -> None:
+    def _write_sources(self, top: Any) -> dict[str, str]:
         files = self._board.make_platform().prepare(top, emit_src=False).files
-        for name in ("top.il", "top.lpf" if self._ecp5 else "top.pcf"):
-            (self._folder / name).write_text(str(files[name]))
-        for name in ("keep_adders.v", "ecp5_fast_operand.v"):
-            (self._folder / name).write_text((resources.files(__package__) / name).read_text())
-        run_yosys(SCRIPTS[self._board.chip.family], self._folder)
+        sources = {name: str(files[name]) for name in ("top.il", "top.lpf" if self._ecp5 else "top.pcf")}
+        return write_synthesis(self._folder, self._board.chip.family, sources)
 
     def _nextpnr(self, *options: str) -> None:
         platform, chip = self._platform, self._board.chip
@@ -204,7 +200,8 @@ class Flow:
             return text
         tiny = []
         for setting in (old, new):  # the tools say which bits that is, on a design of just the PLL
-            self._yosys(PllOnly(self._board, setting))
+            self._write_sources(PllOnly(self._board, setting))
+            self.synthesize()
             self._nextpnr("--textcfg" if self._ecp5 else "--asc", "top.txt")
             tiny.append((self._folder / "top.txt").read_text())
         return apply_change(text, *tiny)

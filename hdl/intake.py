@@ -44,8 +44,8 @@ def place_layout(schedule: Schedule) -> data.StructLayout:
     )
 
 
-def chosen_lanes(schedule: Schedule, place: Any) -> list[Value]:
-    return [place.all_lanes | ~place.missing & (place.lane == n) for n in range(schedule.lanes)]
+def chosen_lanes(schedule: Schedule, place: Any) -> Value:
+    return Mux(place.all_lanes, -1, ~place.missing << place.lane)[: schedule.lanes]
 
 
 class Intake(wiring.Component):

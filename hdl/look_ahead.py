@@ -29,7 +29,7 @@ from cmac_fpga.hdl.step_loop import block_loop, logic_loop
 
 
 class LookAhead(wiring.Component):
-    """Clock `weights` - 1: `job`, and `forced` if its values are to be the steps. Clock `weights`:
+    """Clock `weights` - 2: `job`, and `forced` if its values are to be the steps. Clock `weights`:
     `weights`. Clock `overlap`: `overlaps`. Clock `step`: `steps`. Clock `latency`: `totals`, and
     `predictions`, which are those clamped.
     """
@@ -61,12 +61,14 @@ class LookAhead(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         s = self._schedule
-        self._job = Line(m, self.job, s.weights - 1, "job")
-        self._forced = Line(m, self.forced, s.weights - 1, "forced")
+        self._job = Line(m, self.job, s.weights - 2, "job")
+        self._forced = Line(m, self.forced, s.weights - 2, "forced")
         self._overlaps = Line(m, self.overlaps, s.overlap, "overlaps")
-        job = self._job[s.weights - 1]
-        gain = self._rate.gain(unless(job.op == Op.PREDICT, job.rate.mantissa), job.rate.shift)
-        self._gain = Line(m, named(m, gain, "gain"), s.weights - 1, "gain")
+        mantissa = unless(self.job.op == Op.PREDICT, self.job.rate.mantissa)
+        gain = self._rate.gain(m, mantissa, self.job.rate.shift)
+        sum_gain = unless(self._job[s.weights - 1].op[1], gain)
+        self._gain = Line(m, gain, s.weights - 1, "gain")
+        self._sum_gain = Line(m, sum_gain, s.weights - 1, "sum_gain")
         self._near_gains = {k: self._near_gain(m, k) for k in range(1, s.near + 1)}
         for output in range(len(s.config.outputs)):
             step = Signal(shape_of(s.config.arithmetic.step), reset_less=True)
@@ -101,13 +103,16 @@ class LookAhead(wiring.Component):
         return adder_tree(m, terms, clock=s.error, levels=s.levels, bits=bits)
 
     def _near_gain(self, m: Module, k: int) -> Value:
-        """gain * overlap(n, n - k), just in time. A given error does not depend on the sum."""
+        """gain * overlap(n, n - k). A given error does not depend on the sum, so it has none."""
         s = self._schedule
-        clock = s.step - max(k, 2) - 1
-        gain = unless(self._job[clock].op[1], self._gain[clock])
+        needed = s.step - max(k, 2)
+        # Multiplier blocks can be far apart, so where there is time a register goes between them.
+        clock = min(needed - 1, max(needed - 1 - s.deep, s.overlap, s.weights))
+        gain = self._sum_gain[clock]
         product = multiply(m, gain, self._overlaps[clock][k - 1], s.lanes, blocks=s.deep)
         bits = len(gain) + (s.lanes - 1).bit_length()
-        return product[:bits].as_signed() if gain.shape().signed else product[:bits]
+        product = product[:bits].as_signed() if gain.shape().signed else product[:bits]
+        return Value.cast(Line(m, product, clock + 1, "near_gain")[needed])
 
     def _scaled_terms(self, m: Module, output: int, excess: Value, step: Value) -> list[Term]:
         """All that the step is made of, times the rate, but for the step just before it."""

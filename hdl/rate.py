@@ -6,7 +6,7 @@ Both forms find x = bias + gain * (sum - target), and then the step from x.
 from amaranth import Cat, Const, Module, Mux, Value
 
 from cmac_fpga.golden.formats import MANTISSA_BITS, MAX_SHIFT, Arithmetic
-from cmac_fpga.hdl.pipeline import named
+from cmac_fpga.hdl.pipeline import named, register
 
 MAX_MANTISSA = (1 << MANTISSA_BITS) - 1
 
@@ -18,9 +18,10 @@ class ShiftFirst:
         self.point = arithmetic.base_shift + MAX_SHIFT
         self.bits = self.point + arithmetic.step.bits
 
-    def gain(self, mantissa: Value, shift: Value) -> Value:
-        negated = (-mantissa).shift_left(MAX_SHIFT)
-        return negated >> shift
+    def gain(self, m: Module, mantissa: Value, shift: Value) -> Value:
+        """A clock later."""
+        negated = register(m, -mantissa, "negated").shift_left(MAX_SHIFT)
+        return named(m, negated >> register(m, shift, "shift"), "gain")
 
     def bias(self, shift: Value, forced: Value) -> Value:
         """With no gain and no shift, the step comes out as `forced`."""
@@ -34,8 +35,8 @@ class ShiftLast:
         self._point, self._step_bits = arithmetic.base_shift, arithmetic.step.bits
         self.bits = self._point + self._step_bits + 1
 
-    def gain(self, mantissa: Value, shift: Value) -> Value:
-        return mantissa
+    def gain(self, m: Module, mantissa: Value, shift: Value) -> Value:
+        return register(m, mantissa, "gain")
 
     def bias(self, shift: Value, forced: Value) -> Value:
         half = Const(1 << self._point - 1) << shift

@@ -93,7 +93,7 @@ class SerialCore(Core):
         ]
 
         m.submodules.banks = banks = SinglePortBanks(s, self._contents, spram=self._spram)
-        chosen = register(m, Cat(chosen_lanes(s, places[s.address - 1])), "chosen")
+        chosen = register(m, chosen_lanes(s, places[s.address - 1]), "chosen")
         keep = reading.active[s.address].replicate(s.lanes) | Mux(read[s.address], chosen, 0)
         m.d.comb += banks.keep.eq(register(m, keep, "keep"))
 

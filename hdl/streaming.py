@@ -49,7 +49,7 @@ class Slots:
     def lanes(self, clock: int, everyone: Line, host: Line) -> Value:
         """A mask on `clock`: all lanes for a sample, and the chosen ones for the host."""
         chosen = chosen_lanes(self._schedule, self.place[clock - 1])
-        mask = Cat(everyone[clock - 1] | host[clock - 1] & lane for lane in chosen)
+        mask = Mux(everyone[clock - 1], -1, Mux(host[clock - 1], chosen, 0))[: len(chosen)]
         return register(self._m, mask, "lanes")
 
 
@@ -93,8 +93,8 @@ class StreamingCore(Core):
         # The host's write is a step of its value, added to a weight that was read as zero.
         m.submodules.look_ahead = look_ahead = LookAhead(s)
         m.d.comb += [
-            look_ahead.job.eq(slots.job[s.weights - 1]),
-            look_ahead.forced.eq(slots.write[s.weights - 1]),
+            look_ahead.job.eq(slots.job[s.weights - 2]),
+            look_ahead.forced.eq(slots.write[s.weights - 2]),
             look_ahead.weights.eq(banks.weights),
             look_ahead.overlaps.eq(overlap.overlaps),
         ]

@@ -38,7 +38,7 @@ def run_tool(name: str, arguments: Sequence[str], folder: Path) -> str:
 def run_yosys(script: str, folder: Path) -> None:
     """Conflicting drivers are an error: Yosys would otherwise pick one and carry on."""
     try:
-        run_tool("yosys", ["-q", "-e", "conflict", "-l", "yosys.log", "-p", script], folder)
+        run_tool("yosys", ["-q", "-e", "Driver-driver conflict", "-l", "yosys.log", "-p", script], folder)
     except CmacError as error:  # once ABC has run, Yosys's errors reach only its log
         log = folder / "yosys.log"
         ending = log.read_text().splitlines()[-1:] if log.exists() else []

@@ -160,7 +160,7 @@ def check_look_ahead(s: Streaming, seed: int = 0) -> list[str]:
         ahead = n - np.arange(1, s.depth + 1)
         overlaps = (addresses[ahead] == addresses[n]).sum(1) * (ahead >= 0)
         job = pack_fields(job_layout(config), values=given, op=op, rate=rate.word)
-        vectors.drive[n + s.weights - 1]["job"] = job
+        vectors.drive[n + s.weights - 2]["job"] = job
         vectors.drive[n + s.weights]["weights"] = pack(stale, config.weight_bits)
         vectors.drive[n + s.overlap]["overlaps"] = pack(overlaps, _bits(block.overlaps))
         vectors.expect[n + s.step]["steps"] = pack(trace.step, arithmetic.step.bits)

@@ -19,7 +19,7 @@ from cmac_fpga.hdl.toolchain import gateware_version, run_program, run_yosys, to
 
 SCRIPT = (
     "read_rtlil top.il; hierarchy -top top; proc; flatten; opt_expr; opt_merge; opt_clean -purge; "
-    "splitnets -driver; opt_clean -purge; write_cxxrtl -g1 top.cc"
+    "splitcells t:$dff; splitnets -driver; opt_clean -purge; write_cxxrtl -g1 top.cc"
 )
 
 
@@ -47,6 +47,8 @@ def _compile(shim: str, sources: dict[str, str], design: Callable[[], Any]) -> b
         for name, text in (sources | {"top.il": to_rtlil(design(), "top")}).items():
             (folder / name).write_text(text)
         run_yosys(SCRIPT, folder)
-        flags = ["-std=c++17", "-O2", "-shared", "-fPIC", "-DNDEBUG", "-DCXXRTL_NDEBUG"]
+        code = (folder / "top.cc").read_text()  # every evaluation is a rising edge
+        (folder / "top.cc").write_text(code.replace("= this->posedge_p_clk();", "= true;"))
+        flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-DNDEBUG", "-DCXXRTL_NDEBUG"]
         run_program([compiler, *flags, f"-I{runtime}", shim, "-o", "top.so"], folder, "c++")
         return (folder / "top.so").read_bytes()
