@@ -60,7 +60,7 @@ def add_pll(m: Module, family: str, pin: Any, setting: PllSetting, *, own_pad: b
     ports: dict[str, Any] = {f"p_{name}": value for name, value in setting.parameters.items()}
     ports |= {"o_LOCK": clocks.locked}
     if not own_pad:
-        m.submodules.clock_pin = buffer = io.Buffer("i", pin)
+        m.submodules.clock_pin = buffer = io.Buffer(io.Direction.Input, pin)
         m.d.comb += clocks.board.eq(buffer.i)
     if family == "ecp5":
         kind, feedback = "EHXPLLL", Signal()

@@ -41,7 +41,10 @@ def ram_shape(family: str, bits: int, depth: int) -> RamShape:
     # Each mode of a block: its width, its depth, and the bits that one write enable covers.
     modes, block_cost = {
         "ice40": ([(16, 256, 1), (8, 512, 8), (4, 1024, 4), (2, 2048, 2)], 64),
-        "ecp5": ([(36, 512, 9), (18, 1024, 9), (9, 2048, 9), (4, 4096, 4), (2, 8192, 2), (1, 16384, 1)], 128),
+        "ecp5": (
+            [(36, 512, 9), (18, 1024, 9), (9, 2048, 9), (4, 4096, 4), (2, 8192, 2), (1, 16384, 1)],
+            128,
+        ),
     }[family]
     options = []
     for width, words, grain in modes:
@@ -76,7 +79,9 @@ def estimate(design: Design, chip: Chip) -> Resources:
     brams, _, multiplexed = map(sum, zip(*rams(design, chip.family), strict=True))
     stack = -(-s.bank_depth // SPRAM_DEPTH)
     sprams = s.lanes * stack * -(-(word - bank_bits(design)) // SPRAM_BITS)
-    return Resources(logic_cells(design, chip.family, multiplexed), brams, _multipliers(design), sprams)
+    return Resources(
+        logic_cells(design, chip.family, multiplexed), brams, _multipliers(design), sprams
+    )
 
 
 def _multipliers(design: Design) -> int:
@@ -91,7 +96,9 @@ def _multipliers(design: Design) -> int:
         near_gain = pieces(12 + (s.lanes - 1).bit_length())
         each = (s.depth + s.near * near_gain) * pieces(arithmetic.step.bits)
         count += s.near + outputs * (each + pieces(arithmetic.error.bits))
-        count += sum(pieces((f.last - f.first).bit_length()) for f in config.input_formats if f.scaled)
+        count += sum(
+            pieces((f.last - f.first).bit_length()) for f in config.input_formats if f.scaled
+        )
     return count
 
 

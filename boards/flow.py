@@ -55,7 +55,9 @@ def route(design: Design, board: Board, *, seed: int = 1, clock_mhz: float | Non
         path = cache_folder("routed") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.zip"
         with FileLock(f"{path}.lock"):
             if not path.exists():
-                write_files(path.parent, {path.name: flow.route(design, seed, clock_mhz).to_bytes()})
+                write_files(
+                    path.parent, {path.name: flow.route(design, seed, clock_mhz).to_bytes()}
+                )
     return Routed.read(path)
 
 
@@ -68,7 +70,9 @@ class Flow:
     def route(self, design: Design, seed: int, clock_mhz: float | None) -> Routed:
         """Call `prepare` first."""
         aim, placeholders = self._aim(clock_mhz), self._placeholders(design)
-        steps = tqdm(total=2, desc="synthesizing", bar_format="{desc} [{elapsed}]", disable=None, leave=False)
+        steps = tqdm(
+            total=2, desc="synthesizing", bar_format="{desc} [{elapsed}]", disable=None, leave=False
+        )
         with steps:
             self.synthesize()
             crowded = self.count_cells()["luts"] > CROWDED * self._board.chip.luts
@@ -76,7 +80,9 @@ class Flow:
             try:
                 text, report = self._place_and_route(seed)
             except CmacError as error:
-                raise (TooLargeError(f"{self._board.name} is too full: {error}") if crowded else error) from None
+                raise (
+                    TooLargeError(f"{self._board.name} is too full: {error}") if crowded else error
+                ) from None
         fmax = self._check_timing(report)
         if clock_mhz and aim.mhz > fmax:
             raise CmacError(
@@ -137,22 +143,34 @@ class Flow:
 
     def _write_sources(self, top: Any) -> dict[str, str]:
         files = self._board.make_platform().prepare(top, emit_src=False).files
-        sources = {name: str(files[name]) for name in ("top.il", "top.lpf" if self._ecp5 else "top.pcf")}
+        sources = {
+            name: str(files[name]) for name in ("top.il", "top.lpf" if self._ecp5 else "top.pcf")
+        }
         return write_synthesis(self._folder, self._board.chip.family, sources)
 
     def _nextpnr(self, *options: str) -> None:
         platform, chip = self._platform, self._board.chip
         package = platform.package.lower()
         if self._ecp5:
-            package = {"bg": "CABGA", "mg": "CSFBGA"}.get(package[:2], package[:2].upper()) + package[2:].upper()
+            package = {"bg": "CABGA", "mg": "CSFBGA"}.get(
+                package[:2], package[:2].upper()
+            ) + package[2:].upper()
             options += ("--speed", platform.speed, "--lpf", "top.lpf")
         else:
             options += ("--pcf", "top.pcf")
-        options += (chip.option, "--package", package, "--json", "top.json", "--report", "report.json")
+        options += (
+            chip.option,
+            "--package",
+            package,
+            "--json",
+            "top.json",
+            "--report",
+            "report.json",
+        )
         run_tool(f"nextpnr-{chip.family}", ["--quiet", *options], self._folder)
 
     def _place_and_route(self, seed: int) -> tuple[str, Any]:
-        # The static placer keeps the loop's adder beside its multiplier, which the default does not.
+        # The static placer keeps the loop's adder beside its multiplier; the default does not.
         options = ["--placer", "static", "--textcfg"] if self._ecp5 else ["--asc"]
         self._nextpnr("--seed", str(seed), "--timing-allow-fail", *options, "top.txt")
         report = json.loads((self._folder / "report.json").read_text())
@@ -170,7 +188,9 @@ class Flow:
         """The fast clock's limit. The board's clock cannot be lowered, so it must meet timing."""
         limits = {"board_clock" in net: clock["achieved"] for net, clock in report["fmax"].items()}
         if len(report["fmax"]) != 2 or len(limits) != 2:
-            raise CmacError(f"nextpnr timed the clocks {list(report['fmax'])}, not the design's two")
+            raise CmacError(
+                f"nextpnr timed the clocks {list(report['fmax'])}, not the design's two"
+            )
         if limits[True] < self._board_mhz:
             raise CmacError(
                 f"timing is not met: the link reaches {limits[True]:.1f} MHz and the board's clock "
@@ -188,7 +208,9 @@ class Flow:
     @staticmethod
     def _critical_path(report: Any) -> list[Hop]:
         paths = report["critical_paths"]
-        (path,) = (p for p in paths if p["from"] == p["to"] and not re.search("board_clock|async", p["to"]))
+        (path,) = (
+            p for p in paths if p["from"] == p["to"] and not re.search("board_clock|async", p["to"])
+        )
         return [
             Hop(kind=hop["type"], name=hop.get("net") or hop["to"]["cell"], ns=hop["delay"])
             for hop in path["path"]

@@ -8,8 +8,10 @@ module keep_adder (A, B, Y);
   output [Y_WIDTH-1:0] Y;
   wire _TECHMAP_FAIL_ = A_WIDTH == 0 || B_WIDTH == 0 || Y_WIDTH == 0;
   wire [Y_WIDTH-1:0] half_sum, carries;
+  generate if (!(A_WIDTH == 0 || B_WIDTH == 0 || Y_WIDTH == 0))
   \$alu #(
       .A_SIGNED(A_SIGNED), .B_SIGNED(B_SIGNED),
       .A_WIDTH(A_WIDTH), .B_WIDTH(B_WIDTH), .Y_WIDTH(Y_WIDTH)
   ) _TECHMAP_REPLACE_ (.A(A), .B(B), .CI(1'b0), .BI(1'b0), .X(half_sum), .Y(Y), .CO(carries));
+  endgenerate
 endmodule

@@ -33,7 +33,7 @@ def sizes(design: Design, family: str, multiplexed: int) -> list[float]:
     if not (isinstance(s, Streaming) and s.deep):
         products += sum(f.word.bits * (f.multiplier.bit_count() - 1) for f in scalers)
         products += outputs * (_product(error, MAX_MANTISSA) + 7 * error)
-    overlap = 0.0
+    overlap = delays = 0.0
     if isinstance(s, Streaming):
         direct = config.addressing == "direct"
         tag = len(config.inputs) if direct else address

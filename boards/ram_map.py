@@ -17,7 +17,9 @@ from cmac_fpga.golden.formats import Ints
 ROWS = 64
 STRIDES = (1, 2, 4, 8, 16, 32)
 """How many addresses can share a row of a block RAM."""
-_BLOCK = re.compile(r"^(\.bram_init \d+|\.ram_data \d+ \d+)\n((?:[0-9a-f][0-9a-f \n]*)?\n)", re.MULTILINE)
+_BLOCK = re.compile(
+    r"^(\.bram_init \d+|\.ram_data \d+ \d+)\n((?:[0-9a-f][0-9a-f \n]*)?\n)", re.MULTILINE
+)
 
 Bits = NDArray[np.uint8]
 
@@ -39,7 +41,11 @@ class Strip(NamedTuple):
 
     @property
     def logical(self) -> tuple[int, slice, int]:
-        return self.lane, slice(self.address, self.address + ROWS * self.stride, self.stride), self.bit
+        return (
+            self.lane,
+            slice(self.address, self.address + ROWS * self.stride, self.stride),
+            self.bit,
+        )
 
 
 def _is_ecp5(block: str) -> bool:

@@ -78,7 +78,9 @@ class Routed(Checked):
     def weights_in(self, bitstream: bytes) -> Ints:
         tool = "ecpunpack" if self.board.chip.family == "ecp5" else "iceunpack"
         text = _convert([tool], bitstream).decode()
-        return from_banks(self.timing, ram_map.read_banks(text, self.strips, self.config.weight_bits))
+        return from_banks(
+            self.timing, ram_map.read_banks(text, self.strips, self.config.weight_bits)
+        )
 
 
 def _convert(command: list[str], source: bytes) -> bytes:

@@ -3,15 +3,12 @@
 import importlib
 import tomllib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from cmac_fpga.golden.config import Checked, Real
 from cmac_fpga.golden.errors import CmacError, suggest
-
-if TYPE_CHECKING:
-    from amaranth.build import Platform
 
 
 class Chip(NamedTuple):
@@ -34,7 +31,11 @@ CHIPS = {
 } | {
     f"LFE5{kind}-{size}F": Chip("ecp5", f"--{prefix}{size}k", *resources, aim_mhz=aim)
     for kind, prefix, aim in (("U", "", 125), ("UM", "um-", 150), ("UM5G", "um5g-", 205))
-    for size, resources in {25: (24288, 56, 28), 45: (43848, 108, 72), 85: (83640, 208, 156)}.items()
+    for size, resources in {
+        25: (24288, 56, 28),
+        45: (43848, 108, 72),
+        85: (83640, 208, 156),
+    }.items()
 }
 
 Pin = Annotated[str, Field(pattern=r"^[A-Za-z0-9_:]+$")]
@@ -83,12 +84,16 @@ class Board(Checked):
             return BOARDS[str(name).lower()]
         try:
             values = tomllib.loads(Path(name).read_text("utf-8-sig"))
-            like = cls.find(Path(str(values.pop("like"))).stem).model_dump() if "like" in values else {}
+            like = (
+                cls.find(Path(str(values.pop("like"))).stem).model_dump()
+                if "like" in values
+                else {}
+            )
             return cls.parse(like | {"name": Path(name).stem} | values)
         except (CmacError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise CmacError(f"{name}: {error}") from None
 
-    def make_platform(self) -> "Platform":
+    def make_platform(self) -> Any:
         """A fresh Amaranth platform whose last "uart" resource is the link."""
         from amaranth.build import Attrs, Clock, Pins, Resource
         from amaranth.vendor import LatticeECP5Platform, LatticeICE40Platform
@@ -107,7 +112,9 @@ class Board(Checked):
                 raise CmacError(f"{self.platform} has a {platform.device}, not a {self.device}")
         else:
             assert self.clock_pin and self.clock_mhz
-            clock = Resource("clk", 0, Pins(self.clock_pin, dir="i"), Clock(self.clock_mhz * 1e6), volts)
+            clock = Resource(
+                "clk", 0, Pins(self.clock_pin, dir="i"), Clock(self.clock_mhz * 1e6), volts
+            )
             members = {"device": self.device, "package": self.package, "speed": str(self.speed)}
             own = members | {"default_clk": "clk", "resources": [clock], "connectors": []}
             platform = type("Own", (LatticeECP5Platform if ecp5 else LatticeICE40Platform,), own)()
@@ -119,38 +126,46 @@ class Board(Checked):
 
 
 def _listed(name: str, device: str, platform: str, loader: str, **more: Any) -> Board:
-    more.setdefault("programmer", ("openFPGALoader", "-b", loader))
-    return Board(name=name, device=device, platform=f"amaranth_boards.{platform}", **more)
+    programmer = ("openFPGALoader", *loader.split())
+    platform = f"amaranth_boards.{platform}"
+    return Board(name=name, device=device, platform=platform, programmer=programmer, **more)
 
 
 BOARDS = {
     board.name: board
     for board in [
-        _listed("icebreaker", "iCE40UP5K", "icebreaker:ICEBreakerPlatform", "ice40_generic", pll_pad=True),
-        _listed("hx8k", "iCE40HX8K", "ice40_hx8k_b_evn:ICE40HX8KBEVNPlatform", "ice40_generic"),
+        _listed(
+            "icebreaker",
+            "iCE40UP5K",
+            "icebreaker:ICEBreakerPlatform",
+            "-b ice40_generic",
+            pll_pad=True,
+        ),
+        _listed("hx8k", "iCE40HX8K", "ice40_hx8k_b_evn:ICE40HX8KBEVNPlatform", "-b ice40_generic"),
         *(
-            _listed(f"ulx3s-{size}f", f"LFE5U-{size}F", f"ulx3s:ULX3S_{size}F_Platform", "ulx3s")
+            _listed(f"ulx3s-{size}f", f"LFE5U-{size}F", f"ulx3s:ULX3S_{size}F_Platform", "-b ulx3s")
             for size in (12, 25, 45, 85)
         ),
         *(
-            _listed(f"ecpix5-{size}f", f"LFE5UM5G-{size}F", f"ecpix5:ECPIX5{size}Platform", "ecpix5")
+            _listed(
+                f"ecpix5-{size}f", f"LFE5UM5G-{size}F", f"ecpix5:ECPIX5{size}Platform", "-b ecpix5"
+            )
             for size in (45, 85)
         ),
         _listed(
             "colorlight-5a-75b",
             "LFE5U-25F",
             "colorlight_5a75b_r7_0:Colorlight_5A75B_R70Platform",
-            "",
-            programmer=("openFPGALoader", "-c", "ft232"),
+            "-c ft232",
         ),
-        _listed("versa", "LFE5UM-45F", "versa_ecp5:VersaECP5Platform", "ecp5_versa"),
-        _listed("versa-5g", "LFE5UM5G-45F", "versa_ecp5_5g:VersaECP55GPlatform", "ecp5_versa"),
+        _listed("versa", "LFE5UM-45F", "versa_ecp5:VersaECP5Platform", "-c ft2232"),
+        _listed("versa-5g", "LFE5UM5G-45F", "versa_ecp5_5g:VersaECP55GPlatform", "-c ft2232"),
         *(
             _listed(
                 f"orangecrab-{size}f",
                 f"LFE5U-{size}F",
                 f"orangecrab_r0_2:OrangeCrabR0_2_{size}FPlatform",
-                "orangeCrab",
+                "-b orangeCrab",
                 rx="io_0:0",
                 tx="io_0:1",
             )

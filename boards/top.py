@@ -3,8 +3,9 @@
 from typing import Any
 
 from amaranth import ClockDomain, ClockSignal, Elaboratable, Module, ResetSignal, Signal, Value
-from amaranth.build import ResourceError
-from amaranth.lib import cdc, io
+from amaranth.build.res import ResourceError
+from amaranth.lib import io
+from amaranth.lib.cdc import FFSynchronizer
 
 from cmac_fpga.boards.clocks import PllSetting, add_pll
 from cmac_fpga.boards.table import Board
@@ -17,25 +18,29 @@ HOLD_OFF_US = 20
 """iCE40 block RAM reads zero for some 3 us after configuration (YosysHQ/icestorm issue 76)."""
 
 
-def add_domains(m: Module, board_clock: Value, fast_clock: Value, locked: Value, mhz: float) -> None:
+def add_domains(
+    m: Module, board_clock: Value, fast_clock: Value, locked: Value, mhz: float
+) -> None:
     """`link` and `sync`, both in reset until the PLL has been locked for HOLD_OFF_US."""
     m.domains += [ClockDomain("sync"), ClockDomain("link"), ClockDomain("start", reset_less=True)]
     m.d.comb += [ClockSignal(name).eq(board_clock) for name in ("link", "start")]
     m.d.comb += ClockSignal("sync").eq(fast_clock)
     steady, timer = Signal(), Signal(int(HOLD_OFF_US * mhz).bit_length() + 1)
-    m.submodules.lock = cdc.FFSynchronizer(locked, steady, o_domain="start")
+    m.submodules.lock = FFSynchronizer(locked, steady, o_domain="start")
     with m.If(~steady):
         m.d.start += timer.eq(0)
     with m.Elif(~timer[-1]):
         m.d.start += timer.eq(timer + 1)
     m.d.comb += ResetSignal("link").eq(~timer[-1])
-    m.submodules.reset = cdc.FFSynchronizer(~timer[-1], ResetSignal("sync"), init=1)
+    m.submodules.reset = FFSynchronizer(~timer[-1], ResetSignal("sync"), init=1)
 
 
 class Top(Elaboratable):
     """The link runs on the board's own clock, so its baud rate does not depend on the PLL."""
 
-    def __init__(self, board: Board, design: Design, contents: Ints | None, pll: PllSetting) -> None:
+    def __init__(
+        self, board: Board, design: Design, contents: Ints | None, pll: PllSetting
+    ) -> None:
         self._board, self._design, self._contents, self._pll = board, design, contents, pll
 
     def elaborate(self, platform: Any) -> Module:
@@ -49,8 +54,8 @@ class Top(Elaboratable):
                 f"goes into it a whole number of times, {2 * MIN_DIVISOR} or more"
             )
         uart = _uart(board, platform)
-        m.submodules.rx = rx = io.Buffer("i", uart.rx)
-        m.submodules.tx = tx = io.Buffer("o", uart.tx)
+        m.submodules.rx = rx = io.Buffer(io.Direction.Input, uart.rx)
+        m.submodules.tx = tx = io.Buffer(io.Direction.Output, uart.tx)
         m.submodules.system = system = System(self._design, self._contents, divisor)
         m.d.comb += [system.rx.eq(rx.i), tx.o.eq(system.tx)]
         return m
@@ -65,7 +70,7 @@ class PllOnly(Elaboratable):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         _add_clocks(m, self._board, platform, self._pll)
-        m.submodules.tx = tx = io.Buffer("o", _uart(self._board, platform).tx)
+        m.submodules.tx = tx = io.Buffer(io.Direction.Output, _uart(self._board, platform).tx)
         m.d.sync += tx.o.eq(~tx.o)
         return m
 

@@ -48,7 +48,9 @@ class Notes(Module, AutoCSR):
 
 def main(model: str, folder: str) -> None:
     host = wishbone.Interface(data_width=32, address_width=32, addressing="word")
-    platform = GenericPlatform("any", [("clk", 0, Pins(1)), ("rst", 0, Pins(1)), *host.get_ios("host")])
+    platform = GenericPlatform(
+        "any", [("clk", 0, Pins(1)), ("rst", 0, Pins(1)), *host.get_ios("host")]
+    )
     soc = SoCMini(platform, clk_freq=50e6, with_ctrl=False)
     soc.clock_domains.cd_sys = domain = ClockDomain()
     soc.comb += [domain.clk.eq(platform.request("clk")), domain.rst.eq(platform.request("rst"))]
@@ -57,7 +59,9 @@ def main(model: str, folder: str) -> None:
     soc.bus.add_master("host", host)
     add_cmac(soc, Model.load(model), Path(folder))
     soc.finalize()
-    (Path(folder) / "soc.v").write_text(str(platform.get_verilog(soc, name="soc", regular_comb=False)))
+    (Path(folder) / "soc.v").write_text(
+        str(platform.get_verilog(soc, name="soc", regular_comb=False))
+    )
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ class HashUnit:
             self._constants = xor_columns(config)
 
     def __call__(self, coordinates: Ints) -> Ints:
-        """Addresses by sample and tiling."""
+        """Addresses by tiling and sample."""
         cells = self._config.cells
         if self._config.addressing == "direct":
             return _direct(coordinates, self._constants)
@@ -30,37 +30,40 @@ class HashUnit:
 
 @njit(cache=True)
 def _direct(coordinates: Ints, strides: Ints) -> Ints:
-    samples, inputs, tilings = coordinates.shape
-    addresses = np.zeros((samples, tilings), np.int32)
-    for n in range(samples):
+    inputs, tilings, samples = coordinates.shape
+    addresses = np.zeros((tilings, samples), np.int32)
+    for t in range(tilings):
         for i in range(inputs):
             stride = strides[i]
-            for t in range(tilings):
-                addresses[n, t] += coordinates[n, i, t] * stride
+            for n in range(samples):
+                addresses[t, n] += coordinates[i, t, n] * stride
     return addresses
 
 
 @njit(cache=True)
 def _xor(coordinates: Ints, columns: Ints) -> Ints:
-    samples, inputs, tilings = coordinates.shape
-    addresses = np.zeros((samples, tilings), np.int32)
-    for n in range(samples):
+    inputs, tilings, samples = coordinates.shape
+    addresses = np.zeros((tilings, samples), np.int32)
+    for t in range(tilings):
         for i in range(inputs):
             for bit in range(columns.shape[1]):
-                mask = np.int32(1 << bit)
-                for t in range(tilings):
-                    addresses[n, t] ^= columns[i, bit, t] * (coordinates[n, i, t] & mask != 0)
+                column, mask = columns[i, bit, t], np.int32(1 << bit)
+                for n in range(samples if column else 0):
+                    addresses[t, n] ^= column if coordinates[i, t, n] & mask else 0
     return addresses
 
 
 @njit(cache=True)
 def _fnv1a(coordinates: Ints, rounds: Ints, basis: int, mask: int) -> Ints:
-    samples, _, tilings = coordinates.shape
-    addresses = np.full((samples, tilings), basis, np.int32)
-    for n in range(samples):
+    _, tilings, samples = coordinates.shape
+    addresses = np.full((tilings, samples), basis, np.int32)
+    for t in range(tilings):
         for r in range(len(rounds)):
-            i, shift, multiplier = np.uint32(rounds[r, 0]), 8 * rounds[r, 1] & 8, rounds[r, 2]
-            for t in range(tilings):
-                byte = coordinates[n, i, t] >> shift & 0xFF
-                addresses[n, t] = (addresses[n, t] ^ byte) * multiplier & mask
+            row, shift, multiplier = (
+                coordinates[rounds[r, 0], t],
+                8 * rounds[r, 1] & 8,
+                rounds[r, 2],
+            )
+            for n in range(samples):
+                addresses[t, n] = (addresses[t, n] ^ row[n] >> shift & 0xFF) * multiplier & mask
     return addresses

@@ -13,8 +13,9 @@ from cmac_fpga.golden.formats import Counters, Ints, Op, Rate, Reals
 from cmac_fpga.golden.hash_unit import HashUnit
 from cmac_fpga.golden.quantizer import Quantizer
 
-CHUNK_COORDINATES = 1 << 16
-"""Samples go through the blocks in chunks that stay in the processor's cache."""
+CHUNK_COORDINATES = 75_000
+"""Samples go through the blocks in chunks that stay in the processor's cache. No power of two,
+whose rows would all compete for the same cache sets."""
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,12 @@ class Learner(_Table):
     def trace(self, codes: Ints, values: Ints, op: Op, rate: Rate) -> Trace:
         """Run one sample."""
         coordinates, _ = self._quantizer(codes[None])
-        addresses = self._hash_unit(coordinates)[0]
+        addresses = self._hash_unit(coordinates)[:, 0]
         active = np.arange(self.config.tilings), addresses
         read, saturations = self.weights[active], self.counters.saturations
         totals, steps = self._run(codes[None], values[None], op, self._rule(rate))
         return Trace(
-            coordinates=coordinates[0],
+            coordinates=coordinates[:, :, 0],
             addresses=addresses,
             total=totals[0].copy(),
             prediction=self._clamp(totals)[0],
@@ -138,18 +139,17 @@ def sequential_loop(
 ) -> int:
     """Fill `totals` and `steps`, update `weights`, and count the samples that saturated."""
     tilings, cells, outputs = weights.shape
-    starts = (np.arange(tilings) * cells * outputs).astype(np.uint32)
-    active = np.empty(tilings, np.uint32)  # unsigned indices need no check for negatives
-    table = weights.reshape(-1)
-    saturations = 0
-    for n in range(len(addresses)):
-        saturated = False
-        for o in range(outputs):
-            for t in range(tilings):
-                active[t] = starts[t] + addresses[n, t] * outputs + o
+    places = np.empty(addresses.shape, np.uint32)  # unsigned indices need no check for negatives
+    for t in range(tilings):
+        for n in range(len(values)):
+            places[t, n] = (t * cells + addresses[t, n]) * outputs
+    saturated = np.zeros(len(values), np.bool_)
+    for o in range(outputs):  # each output learns on its own
+        table = weights.reshape(-1)[o:]
+        for n in range(len(values)):
             total = table[0] * 0
             for t in range(tilings):
-                total += table[active[t]]
+                total += table[places[t, n]]
             totals[n, o] = total
             if op == Op.PREDICT.value:
                 continue
@@ -159,13 +159,12 @@ def sequential_loop(
             steps[n, o] = step
             spread = 0  # the table's words have room to overshoot the limit, for the moment
             for t in range(tilings):
-                moved = table[active[t]] + step
-                table[active[t]] = moved
+                moved = table[places[t, n]] + step
+                table[places[t, n]] = moved
                 if limit is not None:
                     spread |= moved + limit + 1
             if limit is not None and spread & ~(2 * limit + 1):
-                saturated = True
+                saturated[n] = True
                 for t in range(tilings):
-                    table[active[t]] = max(-limit - 1, min(table[active[t]], limit))
-        saturations += saturated
-    return saturations
+                    table[places[t, n]] = max(-limit - 1, min(table[places[t, n]], limit))
+    return int(saturated.sum())

@@ -17,7 +17,7 @@ class Quantizer:
         self._tile_bits = config.tile_bits
 
     def __call__(self, codes: Ints) -> tuple[Ints, int]:
-        """Tile coordinates by sample, input and tiling; and how many samples were clamped."""
+        """Tile coordinates by input, tiling and sample; and how many samples were clamped."""
         return _quantize(codes, self._maps, self._offsets, self._tile_bits)
 
 
@@ -26,17 +26,17 @@ def _quantize(
     codes: Ints, maps: NDArray[np.int64], offsets: Ints, tile_bits: int
 ) -> tuple[Ints, int]:
     inputs, tilings = offsets.shape
-    coordinates = np.empty((len(codes), inputs, tilings), np.int32)
-    clamps = 0
-    for n in range(len(codes)):
-        clamped = False
-        for i in range(inputs):
-            first, last, multiplier, shift = maps[i, 0], maps[i, 1], maps[i, 2], maps[i, 3]
+    coordinates = np.empty((inputs, tilings, len(codes)), np.int32)
+    positions, clamped = np.empty(len(codes), np.int32), np.zeros(len(codes), np.bool_)
+    for i in range(inputs):
+        first, last, multiplier, shift = maps[i, 0], maps[i, 1], maps[i, 2], maps[i, 3]
+        for n in range(len(codes)):
             code = max(first, min(codes[n, i], last))
-            clamped |= code != codes[n, i]
-            position = np.int32((code - first) * multiplier >> shift)
-            for t in range(tilings):
-                # The casts and the mask let the compiler keep to 32-bit vector lanes.
-                coordinates[n, i, t] = np.uint32(position + offsets[i, t]) >> (tile_bits & 31)
-        clamps += clamped
-    return coordinates, clamps
+            clamped[n] |= code != codes[n, i]
+            positions[n] = (code - first) * multiplier >> shift
+        for t in range(tilings):
+            offset = offsets[i, t]
+            for n in range(len(codes)):
+                # The cast and the mask let the compiler keep to 32-bit vector lanes.
+                coordinates[i, t, n] = np.uint32(positions[n] + offset) >> (tile_bits & 15)
+    return coordinates, int(clamped.sum())

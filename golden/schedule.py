@@ -47,7 +47,9 @@ class Schedule:
         allowed = lane_counts(config) if name == "serial" else [tilings]
         if lanes is not None and lanes not in allowed:
             choices = ", ".join(map(str, allowed))
-            raise CmacError(f"{tilings} tilings on the {name} schedule take {choices} lanes, not {lanes}")
+            raise CmacError(
+                f"{tilings} tilings on the {name} schedule take {choices} lanes, not {lanes}"
+            )
         if name == "serial":
             return Serial(config, lanes or 1, deep=True)
         return Streaming(config, tilings, deep=name == "streaming")
@@ -103,7 +105,9 @@ class Schedule:
         config = self.config
         words = [replace(f, zero=0, unit=0, high=0) for f in config.input_formats]
         settings = config.model_dump(exclude={"inputs", "outputs", "rate"})
-        return repr((self.name, self.lanes, settings, words, len(config.outputs), config.arithmetic))
+        return repr(
+            (self.name, self.lanes, settings, words, len(config.outputs), config.arithmetic)
+        )
 
     @property
     def groups(self) -> int:

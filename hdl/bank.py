@@ -32,7 +32,9 @@ def from_banks(schedule: Schedule, banks: Ints) -> Ints:
 
 def bank_words(bank: Ints, bits: int) -> list[int]:
     """A bank's cells as the RAM holds them, the first output lowest."""
-    fields = (bank & (1 << bits) - 1).astype(object) << bits * np.arange(bank.shape[1], dtype=object)
+    fields = (bank & (1 << bits) - 1).astype(object) << bits * np.arange(
+        bank.shape[1], dtype=object
+    )
     return list(fields.sum(axis=1))
 
 

@@ -6,9 +6,11 @@ from typing import Any
 from amaranth import (
     Cat,
     ClockDomain,
+    ClockSignal,
     Elaboratable,
     Module,
     Mux,
+    ResetSignal,
     Shape,
     ShapeLike,
     Signal,
@@ -34,11 +36,13 @@ class Block(Elaboratable):
         self.ports: list[tuple[str, Signal]] = []
         self.m = m = Module()
         self.config = schedule.config
-        m.domains.sync = domain = ClockDomain()
+        m.domains.sync = ClockDomain()
         clock, reset = self.input(self.CLOCK), self.input(self.RESET)
-        m.d.comb += [domain.clk.eq(clock), Cat(domain.rst).eq(reset ^ self.RESET.endswith("n"))]
+        m.d.comb += [ClockSignal().eq(clock), ResetSignal().eq(reset ^ self.RESET.endswith("n"))]
         contents = to_banks(schedule, weights)
-        m.submodules.core = self.core = make_core(schedule, contents, backpressure=self.BACKPRESSURE)
+        m.submodules.core = self.core = make_core(
+            schedule, contents, backpressure=self.BACKPRESSURE
+        )
         self.connect()
 
     def connect(self) -> None:
@@ -61,7 +65,9 @@ class Block(Elaboratable):
     def sample_from_words(self, inputs: Value, values: Value) -> None:
         """From 32-bit words. Numbers too large saturate; the user's own words are taken as is."""
         payload = self.core.sample.payload
-        for i, (column, form) in enumerate(zip(self.config.inputs, self.config.input_formats, strict=True)):
+        for i, (column, form) in enumerate(
+            zip(self.config.inputs, self.config.input_formats, strict=True)
+        ):
             word = inputs.word_select(i, WORD_BITS)
             code = word if column.word else saturate(word.as_signed(), form.word)
             self.m.d.comb += payload.inputs[f"x{i}"].eq(code)
@@ -201,7 +207,11 @@ class WishboneBlock(Block):
         self.output("wb_dat_r", bus.result)
         self.output("wb_ack", ack & asking)
         # A master may give up on a cycle; its answer must not go to the next one.
-        m.d.sync += [bus.start.eq(0), wanted.eq(wanted & asking), ack.eq(bus.done & wanted & asking)]
+        m.d.sync += [
+            bus.start.eq(0),
+            wanted.eq(wanted & asking),
+            ack.eq(bus.done & wanted & asking),
+        ]
         with m.If(asking & ~busy & ~ack):
             m.d.sync += [busy.eq(1), wanted.eq(1), bus.start.eq(1)]
             m.d.sync += [bus.write.eq(write), bus.index.eq(index), bus.data.eq(data)]

@@ -1,7 +1,5 @@
 """What the cores of both schedules have in common: ports, intake, outlet and counters."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -25,9 +23,9 @@ class Core(wiring.Component):
     the stages that the bench compares.
     """
 
-    sample: stream.Interface[Any]
-    prediction: stream.Interface[Any]
-    access: stream.Interface[Any]
+    sample: stream.Interface
+    prediction: stream.Interface
+    access: stream.Interface
     readout: Any
     readout_valid: Signal
     rate: Any
@@ -61,7 +59,7 @@ class Core(wiring.Component):
     def _outlet(self, m: Module, intake: Intake, valid: Value, values: Value, job: Any) -> None:
         """The pipeline never stalls: a sample enters only if its prediction has a place to wait."""
         out = self.prediction
-        fresh = Signal(prediction_layout(self.schedule.config))
+        fresh: Any = Signal(prediction_layout(self.schedule.config))
         m.d.comb += [fresh["values"].eq(values), fresh.given.eq(job["values"])]
         m.d.comb += fresh.last.eq(job.last)
         if not self._backpressure:

@@ -5,7 +5,8 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.hdl import DomainRenamer
-from amaranth.lib import cdc, wiring
+from amaranth.lib import wiring
+from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from cmac_fpga.golden.formats import Ints
@@ -98,10 +99,12 @@ class Device(wiring.Component):
         """Start each record and answer it. Returns a pulse for each sample to pass to the core."""
         request = self.request
         asked, seen, begin, waiting, done = Signal(), Signal(), Signal(), Signal(), Signal()
-        m.submodules += cdc.FFSynchronizer(request.asked, asked)
+        m.submodules += FFSynchronizer(request.asked, asked)
         is_sample = register(m, request.command < Command.STORE, "is_sample")
         is_store = register(m, request.command == Command.STORE, "is_store")
-        is_register = register(m, request.command.matches(Command.READ, Command.WRITE), "is_register")
+        is_register = register(
+            m, request.command.matches(Command.READ, Command.WRITE), "is_register"
+        )
         allowed = register(m, is_register | idle & (is_sample & loaded | is_store & ~replay.full))
         m.d.sync += [
             seen.eq(asked),
@@ -112,13 +115,16 @@ class Device(wiring.Component):
         ]
         answer = Signal(len(core.prediction.payload["values"].as_value()), reset_less=True)
         with m.If(waiting):
-            m.d.sync += [answer.eq(core.prediction.payload["values"]), waiting.eq(~core.prediction.valid)]
+            m.d.sync += [
+                answer.eq(core.prediction.payload["values"]),
+                waiting.eq(~core.prediction.valid),
+            ]
         with m.If(done):
             m.d.sync += request.answered.eq(seen)
         with m.If(begin):
             m.d.sync += [request.refused.eq(~allowed), waiting.eq(is_sample & allowed)]
         m.d.comb += request.reply.eq(Mux(is_register, bus.result, answer))
-        return begin & is_sample & allowed
+        return Value.cast(begin & is_sample & allowed)
 
 
 class System(wiring.Component):

@@ -1,4 +1,4 @@
-"""The two ECP5 cells that Yosys cannot infer. Their users describe the same logic for other chips."""
+"""Two ECP5 cells that Yosys cannot infer. Their users describe the same logic for other chips."""
 
 from typing import Any
 

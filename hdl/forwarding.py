@@ -49,7 +49,7 @@ class Forwarding(wiring.Component):
         current = []
         for lane in range(s.lanes):
             updated = self.updated[lane].as_value()
-            ring = memory.Memory(shape=len(updated), depth=1 << len(head), init=[])
+            ring: memory.Memory = memory.Memory(shape=len(updated), depth=1 << len(head), init=[])
             m.submodules[f"ring{lane}"] = ring
             writer = ring.write_port()
             reader = ring.read_port(transparent_for=[writer])

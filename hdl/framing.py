@@ -1,7 +1,5 @@
 """Frames on a byte stream: flags, escapes and CRC-32."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
@@ -9,8 +7,8 @@ from amaranth.lib import memory, stream, wiring
 from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.wiring import In, Out
 
-from cmac_fpga.hdl.bank import NO_COLLISIONS
 from cmac_fpga.golden.protocol import CRC_BYTES, ESCAPE, FLAG, FLIP, SLOT_BYTES, WINDOW
+from cmac_fpga.hdl.bank import NO_COLLISIONS
 
 LAST_OFFSET = SLOT_BYTES - 1
 
@@ -36,7 +34,10 @@ class FrameReceiver(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=8).create()
-        m.submodules.slots = slots = memory.Memory(shape=8, depth=WINDOW * SLOT_BYTES, init=[], attrs=NO_COLLISIONS)
+        slots: memory.Memory = memory.Memory(
+            shape=8, depth=WINDOW * SLOT_BYTES, init=[], attrs=NO_COLLISIONS
+        )
+        m.submodules.slots = slots
         writer, reader = slots.write_port(), slots.read_port()
         head, tail = Signal(range(2 * WINDOW)), Signal(range(2 * WINDOW))
         offset, escaped, dropped = Signal(range(SLOT_BYTES), init=1), Signal(), Signal()
@@ -68,9 +69,9 @@ class FrameReceiver(wiring.Component):
 class FrameSender(wiring.Component):
     """Sends a frame's bytes, and after the one marked `last`, its CRC and a flag."""
 
-    frame: stream.Interface[Any]
+    frame: stream.Interface
     last: Signal
-    bytes: stream.Interface[Any]
+    bytes: stream.Interface
 
     def __init__(self) -> None:
         byte = stream.Signature(8)

@@ -73,7 +73,9 @@ class HashUnit(wiring.Component):
             rows.append(lookup(self.group, range(0, schedule.bank_depth, config.cells)))
         clock = schedule.address - 1
         terms = [Term(row, schedule.position) for row in rows]
-        base = named(m, adder_tree(m, terms, clock=clock, levels=schedule.levels, bits=bits), "base")
+        base = named(
+            m, adder_tree(m, terms, clock=clock, levels=schedule.levels, bits=bits), "base"
+        )
         carries = Line(m, self.carries, schedule.tile, "carries")[clock]
 
         def extra(lane: int, start: int) -> Value:

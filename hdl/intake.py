@@ -1,7 +1,5 @@
 """What enters the pipeline next: a sample, the host's read or write, or part of a clear."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from amaranth import Const, Module, Mux, Signal, Value
@@ -56,8 +54,8 @@ class Intake(wiring.Component):
     All outputs belong to clock 0.
     """
 
-    sample: stream.Interface[Any]
-    access: stream.Interface[Any]
+    sample: stream.Interface
+    access: stream.Interface
     rate: Any
     freeze: Signal
     clear: Signal

@@ -3,12 +3,13 @@
 from typing import Any
 
 from amaranth import Cat, Module, Signal
-from amaranth.lib import cdc, memory, wiring
+from amaranth.lib import memory, wiring
+from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
-from cmac_fpga.hdl.bank import NO_COLLISIONS
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.protocol import SLOT_BYTES, WINDOW, Command, record_bytes
+from cmac_fpga.hdl.bank import NO_COLLISIONS
 from cmac_fpga.hdl.framing import FrameReceiver, FrameSender
 from cmac_fpga.hdl.pipeline import lookup, register
 from cmac_fpga.hdl.uart import UartReceiver, UartTransmitter
@@ -62,15 +63,20 @@ class Link(wiring.Component):
     def _execute(self, m: Module, receiver: FrameReceiver, sender: FrameSender) -> None:
         request, record = self.request, self.request.record
         # Like a request, a reply starts at offset 1. Offset 0 holds the offset of its last byte.
-        m.submodules.replies = replies = memory.Memory(shape=8, depth=WINDOW * SLOT_BYTES, init=[], attrs=NO_COLLISIONS)
+        replies: memory.Memory = memory.Memory(
+            shape=8, depth=WINDOW * SLOT_BYTES, init=[], attrs=NO_COLLISIONS
+        )
+        m.submodules.replies = replies
         writer, reader = replies.write_port(), replies.read_port()
         number, expected, synced = Signal(8), Signal(8), Signal()
         at, end, refused, answered = Signal(8), Signal(8), Signal(), Signal()
         count = Signal(range(len(record) // 8 + 1))
-        m.submodules += cdc.FFSynchronizer(request.answered, answered)
+        m.submodules += FFSynchronizer(request.answered, answered)
         commands = range(1 << len(request.command))
         sizes = [self._sizes.get(command, (1, 0)) for command in commands]  # type: ignore[call-overload]
-        takes, gives = (register(m, lookup(request.command, side)) for side in zip(*sizes, strict=True))
+        takes, gives = (
+            register(m, lookup(request.command, side)) for side in zip(*sizes, strict=True)
+        )
         behind = register(m, (expected - number)[:8], "behind")
         address = Cat(at, number[: (WINDOW - 1).bit_length()])
         m.d.comb += [writer.addr.eq(address), reader.addr.eq(address)]

@@ -130,7 +130,7 @@ class LookAhead(wiring.Component):
         terms = [Term(named(m, rate.bias(before.rate.shift, forced), "bias"), s.error - 1)]
         terms += [Term(product, s.error + 1) for product in scaled]
         for k in range(2, s.near + 1):
-            product = multiply(m, step, self._near_gains[k], largest, blocks=s.deep)
+            product = multiply(m, step, self._near_gains[k], largest, blocks=s.deep, name=f"near{k}_{output}")
             terms.append(Term(product, s.step - k + 1))
         return terms
 
@@ -146,4 +146,7 @@ class LookAhead(wiring.Component):
         total = adder_tree(m, terms, clock=summed, levels=s.levels, bits=arithmetic.error.bits)
         totals = Line(m, total, summed, "total")
         clamped = register(m, saturate(totals[s.latency - 1], arithmetic.weight), "prediction")
-        m.d.comb += [self.totals[output].eq(totals[s.latency]), self.predictions[output].eq(clamped)]
+        m.d.comb += [
+            self.totals[output].eq(totals[s.latency]),
+            self.predictions[output].eq(clamped),
+        ]

@@ -11,7 +11,6 @@ from cmac_fpga.hdl.adder_tree import add_now
 from cmac_fpga.hdl.pipeline import named, register
 
 
-
 class BlockMultiplier(wiring.Component):
     """At most 18 by 18 bits, with its register before the multiplication (`early`) or after."""
 
@@ -35,13 +34,19 @@ class BlockMultiplier(wiring.Component):
         return m
 
 
-def block_products(m: Module, a: Value, b: Value, *, early: bool = False) -> list[Value]:
-    """Values whose sum is a * b, a clock later: one for each block that it takes."""
+def block_products(m: Module, a: Value, b: Value, *, early: bool = False, name: str | None = None) -> list[Value]:
+    """Values whose sum is a * b, a clock later: one for each block that it takes.
+
+    A floorplan can find the first block by its `name`.
+    """
     products = []
     for a_shift, a_piece in _pieces(a):
         for b_shift, b_piece in _pieces(b):
             block = BlockMultiplier(a_piece.shape(), b_piece.shape(), early=early)
-            m.submodules += block
+            if name and not products:
+                m.submodules[name] = block
+            else:
+                m.submodules += block
             m.d.comb += [block.a.eq(a_piece), block.b.eq(b_piece)]
             products.append(block.product.shift_left(a_shift + b_shift))
     return products
@@ -49,7 +54,9 @@ def block_products(m: Module, a: Value, b: Value, *, early: bool = False) -> lis
 
 def _pieces(value: Value) -> list[tuple[int, Value]]:
     *low, top = range(0, len(value), ecp5.MULTIPLIER_BITS)
-    return [(at, value[at : at + ecp5.MULTIPLIER_BITS]) for at in low] + [(top, value.shift_right(top))]
+    return [(at, value[at : at + ecp5.MULTIPLIER_BITS]) for at in low] + [
+        (top, value.shift_right(top))
+    ]
 
 
 def row_count(largest: int) -> int:
@@ -91,6 +98,6 @@ def logic_product(m: Module, a: Value, b: Value, largest: int, *, early: bool = 
     return product if early else register(m, product, "product")
 
 
-def multiply(m: Module, a: Value, b: Value, largest: int, *, blocks: bool) -> Value:
+def multiply(m: Module, a: Value, b: Value, largest: int, *, blocks: bool, name: str | None = None) -> Value:
     """a * b a clock later, in blocks or in logic; `largest` bounds b for the latter."""
-    return add_now(m, block_products(m, a, b)) if blocks else logic_product(m, a, b, largest)
+    return add_now(m, block_products(m, a, b, name=name)) if blocks else logic_product(m, a, b, largest)

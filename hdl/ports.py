@@ -15,7 +15,9 @@ COUNTERS = data.StructLayout(
 
 
 def inputs_layout(config: Config) -> data.StructLayout:
-    return data.StructLayout({f"x{i}": shape_of(f.word) for i, f in enumerate(config.input_formats)})
+    return data.StructLayout(
+        {f"x{i}": shape_of(f.word) for i, f in enumerate(config.input_formats)}
+    )
 
 
 def values_layout(config: Config) -> data.ArrayLayout:

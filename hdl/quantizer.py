@@ -36,7 +36,8 @@ def at_least(value: Value, bound: int) -> Value:
 
 def clamp(m: Module, config: Config, inputs: Any) -> tuple[Value, Value]:
     """The inputs in `clamped_layout`, and whether any was outside its range."""
-    distances, outside = Signal(clamped_layout(config)), []
+    distances: Any = Signal(clamped_layout(config))
+    outside = []
     for i, form in enumerate(config.input_formats):
         code, word = inputs[f"x{i}"], form.word
         rank = Cat(code[:-1], code[-1] ^ word.signed)

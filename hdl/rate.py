@@ -12,7 +12,7 @@ MAX_MANTISSA = (1 << MANTISSA_BITS) - 1
 
 
 class ShiftFirst:
-    """The rate's shift and the sign go into the gain: a wider product, and the step is x >> point."""
+    """The shift and the sign go into the gain: a wider product, and the step is x >> point."""
 
     def __init__(self, arithmetic: Arithmetic) -> None:
         self.point = arithmetic.base_shift + MAX_SHIFT

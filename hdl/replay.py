@@ -1,21 +1,19 @@
 """The replay buffer: samples loaded once and learned from at the core's full rate."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from cmac_fpga.hdl.bank import NO_COLLISIONS
 from cmac_fpga.golden.formats import COUNTER_BITS, Op
 from cmac_fpga.golden.registers import WORD_BITS
 from cmac_fpga.golden.schedule import Schedule, ceil_log2, sum_clock
 from cmac_fpga.hdl.adder_tree import adder_tree
-from cmac_fpga.hdl.squarer import square_parts
+from cmac_fpga.hdl.bank import NO_COLLISIONS
 from cmac_fpga.hdl.pipeline import Line, Term, named, register
 from cmac_fpga.hdl.ports import inputs_layout, prediction_layout, sample_layout, values_layout
+from cmac_fpga.hdl.squarer import square_parts
 
 MAX_CAPACITY = 4096
 """With this many, the squared error of 16 outputs of 24 bits just fits in 64 bits."""
@@ -39,7 +37,7 @@ class Replay(wiring.Component):
     full: Signal
     start: Signal
     passes: Signal
-    samples: stream.Interface[Any]
+    samples: stream.Interface
     feeding: Signal
 
     def __init__(self, schedule: Schedule, capacity: int) -> None:
@@ -61,11 +59,19 @@ class Replay(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.buffer = buffer = memory.Memory(
-            shape=self.stored.shape(), depth=self._capacity, init=[], attrs={"ram_style": "block"} | NO_COLLISIONS
+        buffer: memory.Memory = memory.Memory(
+            shape=self.stored.shape(),
+            depth=self._capacity,
+            init=[],
+            attrs={"ram_style": "block"} | NO_COLLISIONS,
         )
+        m.submodules.buffer = buffer
         writer, reader = buffer.write_port(), buffer.read_port()
-        m.d.comb += [writer.addr.eq(self.length), writer.data.eq(self.stored), writer.en.eq(self.store)]
+        m.d.comb += [
+            writer.addr.eq(self.length),
+            writer.data.eq(self.stored),
+            writer.en.eq(self.store),
+        ]
         m.d.comb += self.full.eq(self.length[-1])
         with m.If(self.empty):
             m.d.sync += self.length.eq(0)

@@ -5,10 +5,10 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import memory
 
-from cmac_fpga.hdl.bank import NO_COLLISIONS
 from cmac_fpga.golden.formats import Ints, Op
 from cmac_fpga.golden.schedule import Serial
 from cmac_fpga.hdl.adder_tree import add_now, adder_tree
+from cmac_fpga.hdl.bank import NO_COLLISIONS
 from cmac_fpga.hdl.core import Core
 from cmac_fpga.hdl.hash_unit import HashUnit
 from cmac_fpga.hdl.intake import chosen_lanes
@@ -188,7 +188,8 @@ class SerialCore(Core):
                 m.d.sync += held.eq(value)
             return held
         attrs = NO_COLLISIONS | ({"ram_style": "block"} if s.holds_in_block_ram else {})
-        m.submodules.held = ram = memory.Memory(shape=len(value), depth=s.groups, init=[], attrs=attrs)
+        ram: memory.Memory = memory.Memory(shape=len(value), depth=s.groups, init=[], attrs=attrs)
+        m.submodules.held = ram
         writer, reader = ram.write_port(), ram.read_port()
         m.d.comb += [writer.addr.eq(into), writer.data.eq(value), writer.en.eq(when)]
         m.d.comb += reader.addr.eq(out_of)

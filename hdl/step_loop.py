@@ -42,7 +42,7 @@ def block_loop(m: Module, s: Streaming, terms: list[Term], gain: Value, platform
     else:
         rest = add_now(m, [last.value, Mux(carry, with_carry, without)], bits)
 
-    latest = add_now(m, block_products(m, whole, gain, early=True))
+    latest = add_now(m, block_products(m, whole, gain, early=True, name="near1_0"))
     m.d.comb += whole.eq(rest[point:] + latest.shift_right(point))
     m.d.sync += carry.eq((rest[:point] + latest[:point])[point])
     return add_now(m, [rest, latest], bits).shift_right(point)

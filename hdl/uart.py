@@ -1,11 +1,10 @@
 """A UART: 8 data bits, no parity, one stop bit, `divisor` clocks to a bit."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from amaranth import Cat, Const, Module, Signal
-from amaranth.lib import cdc, stream, wiring
+from amaranth.lib import stream, wiring
+from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 MIN_DIVISOR = 3
@@ -26,7 +25,7 @@ class UartReceiver(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         line, wait, bits = Signal(init=1), Signal(range(self._divisor)), Signal(range(11))
-        m.submodules += cdc.FFSynchronizer(self.line, line, init=1)
+        m.submodules += FFSynchronizer(self.line, line, init=1)
         m.d.sync += [self.valid.eq(0), wait.eq(wait - 1)]
         with m.If(bits == 0):
             m.d.sync += wait.eq(self._divisor // 2 - 1)
@@ -42,7 +41,7 @@ class UartReceiver(wiring.Component):
 
 
 class UartTransmitter(wiring.Component):
-    bytes: stream.Interface[Any]
+    bytes: stream.Interface
     line: Signal
 
     def __init__(self, divisor: int) -> None:

@@ -42,16 +42,23 @@ def _bits(port: Any) -> int:
 
 
 def _cells(schedule: Schedule, codes: Ints) -> tuple[Ints, Ints]:
+    """Coordinates and addresses, by sample."""
     coordinates, _ = golden_quantizer.Quantizer(schedule.config)(codes)
-    return coordinates, golden_hash.HashUnit(schedule.config)(coordinates)
+    return np.moveaxis(coordinates, 2, 0), golden_hash.HashUnit(schedule.config)(coordinates).T
 
 
-def _drive_tiles(vectors: Vectors, block: Any, s: Schedule, n: int, codes: Ints, tiles: Ints) -> None:
-    """What the quantizer would give for sample n, whose coordinates by input and lane are `tiles`."""
+def _drive_tiles(
+    vectors: Vectors, block: Any, s: Schedule, n: int, codes: Ints, tiles: Ints
+) -> None:
+    """The quantizer's outputs for sample n, whose coordinates by input and lane are `tiles`."""
     formats = zip(codes.tolist(), s.config.input_formats, strict=True)
-    positions = np.array([(min(max(c, f.first), f.last) - f.first) * f.multiplier >> f.shift for c, f in formats])
+    positions = np.array(
+        [(min(max(c, f.first), f.last) - f.first) * f.multiplier >> f.shift for c, f in formats]
+    )
     vectors.drive[n + s.position]["positions"] = pack(positions, _bits(block.positions))
-    vectors.drive[n + s.tile]["carries"] = pack(tiles - (positions[:, None] >> s.config.tile_bits), 1)
+    vectors.drive[n + s.tile]["carries"] = pack(
+        tiles - (positions[:, None] >> s.config.tile_bits), 1
+    )
 
 
 def check_quantizer(s: Schedule, seed: int = 0) -> list[str]:
@@ -62,7 +69,7 @@ def check_quantizer(s: Schedule, seed: int = 0) -> list[str]:
         fields = {f"x{i}": code for i, code in enumerate(row)}
         vectors.drive[n + 1]["codes"] = pack_fields(inputs_layout(config), **fields)
         vectors.drive[n + s.position]["group"] = group = n % s.groups
-        mine = tiles[0, :, group * s.lanes : (group + 1) * s.lanes]
+        mine = tiles[:, group * s.lanes : (group + 1) * s.lanes, 0]
         vectors.expect[n + 1]["clamped"] = clamps
         vectors.expect[n + s.tile]["coordinates"] = pack(mine.T, COORDINATE_BITS)
     m.submodules.block = block = Quantizer(s)
@@ -180,7 +187,10 @@ def check_writeback(s: Schedule, latency: int, seed: int = 0) -> list[str]:
         current[rng.integers(s.lanes)] = rng.choice([word.low, word.high - 1, word.high], outputs)
         steps = rng.choice([step_word.low, -1, 0, 0, 1, 2, step_word.high], outputs)
         written = np.clip(current + steps, word.low, word.high)
-        vectors.drive[n] |= {"current": pack(current, word.bits), "steps": pack(steps, step_word.bits)}
+        vectors.drive[n] |= {
+            "current": pack(current, word.bits),
+            "steps": pack(steps, step_word.bits),
+        }
         saturated = int((written != current + steps).any())
         vectors.expect[n + latency] |= {"written": pack(written, word.bits), "saturated": saturated}
     return _play_alone(block, vectors)

@@ -10,9 +10,9 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
+from cmac_fpga.golden.batch import checked_batch
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.formats import Counters, Ints, Op
-from cmac_fpga.golden.batch import checked_batch
 from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.hdl.cores import make_core
 from cmac_fpga.sim.cxxrtl import compiled
@@ -78,7 +78,9 @@ class CompiledCore:
         self.rate = self.config.arithmetic.rate(self.config.rate)
         self._library = compiled("core_shim.cc", schedule.identity, lambda: Harness(schedule))
         self._top = instantiate(self._library, self)
-        self._transfer(np.ascontiguousarray(weights.reshape(self.config.table_shape), np.int32), True)
+        self._transfer(
+            np.ascontiguousarray(weights.reshape(self.config.table_shape), np.int32), True
+        )
 
     def run(self, codes: Ints, values: Ints | None = None, op: Op = Op.PREDICT) -> Ints:
         codes, values = checked_batch(self.config, codes, values)

@@ -41,7 +41,7 @@ def check_core(
     script = Script(schedule, weights, stimulus, traffic, seed)
     core = make_core(schedule, to_banks(schedule, weights))
     m = Module()
-    m.submodules.core = Fragment.get(core, None)
+    m.submodules.core = Fragment.get(core, None)  # type: ignore[no-untyped-call]
     inputs, outputs = flat_ports(core)
     outputs |= _stages(m, schedule, core.probes)
     counters = script.golden.counters
@@ -69,7 +69,9 @@ def tile_coordinates(m: Module, schedule: Schedule, positions: Any, carries: Any
 
 def _stages(m: Module, schedule: Schedule, probes: dict[str, Any]) -> dict[str, Any]:
     def where_written(lanes: Any) -> Any:
-        return lanes.shape()(Cat(Mux(probes["write"][n], x, 0)[: len(Cat(x))] for n, x in enumerate(lanes)))
+        return lanes.shape()(
+            Cat(Mux(probes["write"][n], x, 0)[: len(Cat(x))] for n, x in enumerate(lanes))
+        )
 
     return {
         "tile_coordinates": tile_coordinates(m, schedule, probes["positions"], probes["carries"]),

@@ -62,7 +62,13 @@ def find_icarus() -> Path:
 
 
 def run_cocotb(
-    verilog: str, module: str, folder: Path, *, top: str = TOP, test: str | None = None, waves: bool = False
+    verilog: str,
+    module: str,
+    folder: Path,
+    *,
+    top: str = TOP,
+    test: str | None = None,
+    waves: bool = False,
 ) -> None:
     """Run a module's cocotb tests in `folder`. A test that fails is an error."""
     find_icarus()
@@ -82,7 +88,8 @@ def run_cocotb(
 
 def flat_ports(component: wiring.Component) -> tuple[dict[str, Any], dict[str, Any]]:
     """A component's inputs and outputs, by their paths joined with underscores."""
-    inputs, outputs = {}, {}
+    inputs: dict[str, Any] = {}
+    outputs: dict[str, Any] = {}
     for path, member, value in component.signature.flatten(component):
         (inputs if member.flow == wiring.In else outputs)["_".join(map(str, path))] = value
     return inputs, outputs

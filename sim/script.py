@@ -112,7 +112,11 @@ class Script:
             noise = self._rng.integers(2, size=ports.sample_layout(config).size)
             drive["sample_payload"] = pack(noise, 1)
             return
-        codes, values, rate = stimulus.codes[n], stimulus.values[n], Rate(*stimulus.rates[n].tolist())
+        codes, values, rate = (
+            stimulus.codes[n],
+            stimulus.values[n],
+            Rate(*stimulus.rates[n].tolist()),
+        )
         inputs = {f"x{i}": code for i, code in enumerate(codes)}
         given, last = pack(values, self._bits), n % 3 == 0
         drive["sample_payload"] = pack_fields(
@@ -150,7 +154,9 @@ class Script:
         if op is not Op.PREDICT:
             expect[start + s.step]["step"] = pack(trace.step, arithmetic.step.bits)
             writes = range(start + s.write, start + s.write + s.groups)
-            self._undo.append(Undo(start + s.commit, writes, (tilings, trace.addresses), trace.read))
+            self._undo.append(
+                Undo(start + s.commit, writes, (tilings, trace.addresses), trace.read)
+            )
 
     def _expect_write(self, clock: int, tilings: Ints, addresses: Ints, words: Ints) -> None:
         lanes = self._schedule.lanes
@@ -194,7 +200,11 @@ class Script:
 
     def _draw_access(self, mode: Mode) -> Access:
         """Mostly a cell that is in use, and sometimes one that does not exist."""
-        layout, rng, word = ports.access_layout(self._config), self._rng, self._config.arithmetic.weight
+        layout, rng, word = (
+            ports.access_layout(self._config),
+            self._rng,
+            self._config.arithmetic.weight,
+        )
         tiling, cell = (int(rng.integers(1 << layout[name].width)) for name in ("tiling", "cell"))
         if tiling < self._config.tilings and self._chance(0.7):
             cell = int(self._recent[tiling])

@@ -73,7 +73,7 @@ class Stimulus:
     @classmethod
     def learning(cls, config: Config, codes: Ints, values: Ints, op: Op = Op.LEARN) -> Self:
         ones = np.ones(len(codes), np.int32)
-        rates = np.outer(ones, config.arithmetic.rate(config.rate))
+        rates = np.outer(ones, config.arithmetic.rate(config.rate)).astype(np.int32)
         return cls(codes, values, ones * op, rates, ones * 0)
 
     @classmethod

@@ -45,7 +45,11 @@ class Board(wiring.Component):
 
 
 class _Uart(ctypes.Structure):
-    _fields_ = (("clocks", ctypes.c_uint64), ("divisor", ctypes.c_uint32), ("_", ctypes.c_uint32 * 5))
+    _fields_ = (
+        ("clocks", ctypes.c_uint64),
+        ("divisor", ctypes.c_uint32),
+        ("_", ctypes.c_uint32 * 5),
+    )
 
 
 class VirtualBoard:
@@ -55,7 +59,9 @@ class VirtualBoard:
 
     def __init__(self, design: Design, weights: Ints, divisor: int = MIN_DIVISOR) -> None:
         schedule = design.schedule
-        key = repr((schedule.name, schedule.lanes, schedule.config, design.replay_capacity, divisor))
+        key = repr(
+            (schedule.name, schedule.lanes, schedule.config, design.replay_capacity, divisor)
+        )
         self._library = compiled("board_shim.cc", key, lambda: Board(design, divisor))
         self._library.exchange.restype = ctypes.c_size_t
         self._top = instantiate(self._library, self)

@@ -25,12 +25,16 @@ def test_quantizer(schedule):
 
 @pytest.mark.parametrize("schedule", ["streaming", "shallow"])
 @pytest.mark.parametrize("name", ["direct", "bit_select"])
-@pytest.mark.parametrize("bench", [benches.check_banks, benches.check_overlap, benches.check_look_ahead])
+@pytest.mark.parametrize(
+    "bench", [benches.check_banks, benches.check_overlap, benches.check_look_ahead]
+)
 def test_streaming_blocks(bench, name, schedule):
     assert bench(Schedule.of(CONFIGS[name], schedule)) == []
 
 
-@pytest.mark.parametrize(("clocks", "levels"), [([0] * 32, 2), ([0, 0, 0, 1, 3, 1, 2], 2), ([2] * 9, 3)])
+@pytest.mark.parametrize(
+    ("clocks", "levels"), [([0] * 32, 2), ([0, 0, 0, 1, 3, 1, 2], 2), ([2] * 9, 3)]
+)
 def test_adder_tree(clocks, levels):
     assert benches.check_adder_tree(clocks, levels) == []
 

@@ -24,7 +24,9 @@ def test_fit_predict_and_learn(cli, surface_csv, tmp_path):
     header, *lines = cli("predict", "m", "-", input=surface_csv.read_text()).stdout.splitlines()
     errors = np.array(lines, float) - surface_samples(400)[1][:, 0]
     assert header == "f" and np.sqrt(np.mean(errors**2)) == pytest.approx(result["test_rmse"])
-    assert result["test_rmse"] < 0.03 and result["weights"] == Model.load(tmp_path / "m").weights.size
+    assert (
+        result["test_rmse"] < 0.03 and result["weights"] == Model.load(tmp_path / "m").weights.size
+    )
 
     cli("fit", surface_csv, "--outputs", "f", "--preset", "study", "--epochs", "0", "-o", "m")
     assert cli("learn", "m", surface_csv, "-o", "m").stdout.splitlines()[1] == "0.0"
@@ -37,7 +39,10 @@ def test_every_engine_prints_and_saves_the_same_bytes(cli, model, surface_csv, t
         try:
             engines = ["golden", "rtl", "virtual", board.stdout.readline().strip()]
             results = {
-                (cli("learn", model, surface_csv, "--on", on, "-o", "n").stdout, (tmp_path / "n").read_bytes())
+                (
+                    cli("learn", model, surface_csv, "--on", on, "-o", "n").stdout,
+                    (tmp_path / "n").read_bytes(),
+                )
                 for on in engines
             }
         finally:
@@ -52,14 +57,22 @@ def test_a_million_samples_in_compiled_simulation(cli, tmp_path):
     rows = np.column_stack(surface_samples(1_000_000))
     np.savetxt(tmp_path / "d.csv", rows, delimiter=",", header="x,y,f")
     cli("fit", "d.csv", "--outputs", "f", "--preset", "study", "--epochs", "0", "-o", "m")
-    golden, rtl = (cli("learn", "m", "d.csv", "--on", on, "-o", on).stdout for on in ("golden", "rtl"))
+    golden, rtl = (
+        cli("learn", "m", "d.csv", "--on", on, "-o", on).stdout for on in ("golden", "rtl")
+    )
     assert golden == rtl and (tmp_path / "golden").read_bytes() == (tmp_path / "rtl").read_bytes()
 
 
 def test_verify(cli, model, surface_csv):
     result = json.loads(cli("verify", model, surface_csv, "--full-rate", "--json").stdout)
-    assert (result["samples"], result["cycles"] - result["latency"], result["mismatches"]) == (400, 400, 0)
-    result = json.loads(cli("verify", model, "--board", "hx8k", "--samples", "300", "--json").stdout)
+    assert (result["samples"], result["cycles"] - result["latency"], result["mismatches"]) == (
+        400,
+        400,
+        0,
+    )
+    result = json.loads(
+        cli("verify", model, "--board", "hx8k", "--samples", "300", "--json").stdout
+    )
     assert result["mismatches"] == 0 and result["saturations"] and result["clamps"]
 
 
@@ -92,7 +105,9 @@ def test_help_loads_nothing_heavy():
         ("flash .", "run `cmac-fpga build`"),
     ],
 )
-def test_bad_input_gets_one_line_and_harms_nothing(cli, model, surface_csv, tmp_path, command, message):
+def test_bad_input_gets_one_line_and_harms_nothing(
+    cli, model, surface_csv, tmp_path, command, message
+):
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     done = cli(*command.split(), ok=False)
     assert message in done.stderr and done.stderr.count("\n") == 1 and not done.stdout

@@ -35,7 +35,9 @@ def test_a_cell_revisited_at_every_distance(name):
     config = designs.tiny(tile_width=0.1)
     schedule = Schedule.of(config, name)
     here, beside, away = [0, 0], [1, 2], [30, 30]
-    codes = [p for gap in range(schedule.depth + 3) for p in (here, *[away] * gap, beside, *[away] * gap)]
+    codes = [
+        p for gap in range(schedule.depth + 3) for p in (here, *[away] * gap, beside, *[away] * gap)
+    ]
     stimulus = Stimulus.learning(config, np.array(codes), pattern(config, "random", len(codes))[1])
     verdict = check_core(schedule, designs.model(config).weights, stimulus)
     assert (verdict.mismatches, verdict.cycles) == ([], len(codes) + verdict.latency)
@@ -44,10 +46,14 @@ def test_a_cell_revisited_at_every_distance(name):
 def check_drawn(rng, samples):
     config = designs.draw(rng)
     name = rng.choice(["streaming", "streaming", "shallow", "serial"])
-    schedule = Schedule.of(config, name, rng.choice(lane_counts(config)) if name == "serial" else None)
+    schedule = Schedule.of(
+        config, name, rng.choice(lane_counts(config)) if name == "serial" else None
+    )
     seed = rng.randrange(1000)
     weights = designs.model(config, seed, share=rng.choice([0.05, 1])).weights
-    verdict = check_core(schedule, weights, Stimulus.mixed(config, samples, seed), HOSTILE, seed=seed)
+    verdict = check_core(
+        schedule, weights, Stimulus.mixed(config, samples, seed), HOSTILE, seed=seed
+    )
     assert verdict.mismatches == [], schedule
 
 
@@ -98,7 +104,10 @@ def test_every_lane_count_gives_the_same_results():
     config = designs.tiny(outputs=2, tilings=12)
     weights, stimulus = designs.model(config).weights, Stimulus.mixed(config, 90)
     for lanes in lane_counts(config):
-        assert check_core(Schedule.of(config, "serial", lanes), weights, stimulus, ROUGH).mismatches == []
+        assert (
+            check_core(Schedule.of(config, "serial", lanes), weights, stimulus, ROUGH).mismatches
+            == []
+        )
 
 
 @pytest.mark.parametrize("k", [1, 6, 8])
@@ -112,7 +121,9 @@ def test_the_bench_catches_a_missing_look_ahead_term(monkeypatch, tmp_path, k):
     monkeypatch.setattr(look_ahead.LookAhead, "_missed", missing)
     waveform = tmp_path / "bad.fst"
     verdict = verify(designs.model(designs.tiny()), samples=100, full_rate=True, waveform=waveform)
-    assert re.fullmatch(r"clock \d+, \S+: gateware -?\d+, golden model -?\d+", verdict.mismatches[0])
+    assert re.fullmatch(
+        r"clock \d+, \S+: gateware -?\d+, golden model -?\d+", verdict.mismatches[0]
+    )
     assert waveform.stat().st_size > 1000
 
 
@@ -126,7 +137,10 @@ def test_the_bench_catches_a_weight_that_wraps(monkeypatch):
 def test_compiled_simulation_equals_golden(schedule):
     config = designs.tiny(inputs=3, outputs=2, addressing="salted", table_size=32, weight_bits=20)
     weights = designs.model(config).weights
-    golden, core = Learner(config, weights.copy()), CompiledCore(Schedule.of(config, *schedule), weights)
+    golden, core = (
+        Learner(config, weights.copy()),
+        CompiledCore(Schedule.of(config, *schedule), weights),
+    )
     for op in (Op.LEARN, Op.PREDICT, Op.CORRECT):
         s = Stimulus.mixed(config, 20_000, op)
         assert (core.run(s.codes, s.values, op) == golden.run(s.codes, s.values, op)).all()

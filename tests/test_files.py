@@ -108,7 +108,9 @@ def test_a_damaged_model_is_refused_or_unchanged(tmp_path, data):
     model.save(path := tmp_path / "m")
     content = bytearray(path.read_bytes())
     at = data.draw(st.integers(0, len(content) - 1))
-    content[at:] = data.draw(st.sampled_from([b"", bytes([content[at] ^ 0x55]) + content[at + 1 :]]))
+    content[at:] = data.draw(
+        st.sampled_from([b"", bytes([content[at] ^ 0x55]) + content[at + 1 :]])
+    )
     path.write_bytes(content)
     try:
         loaded = Model.load(path)

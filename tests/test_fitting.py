@@ -15,7 +15,9 @@ TEST = surface_samples(500, seed=1)
 
 def test_units_do_not_matter():
     plain = fit(X, Y, "small", test=TEST).record
-    scaled = fit(X * 1e-6 - 5, Y * 1e3 + 1e7, "small", test=(TEST[0] * 1e-6 - 5, TEST[1] * 1e3 + 1e7))
+    scaled = fit(
+        X * 1e-6 - 5, Y * 1e3 + 1e7, "small", test=(TEST[0] * 1e-6 - 5, TEST[1] * 1e3 + 1e7)
+    )
     assert scaled.record.rmse == pytest.approx(plain.rmse * 1e3, rel=0.01)
     assert plain.rmse == pytest.approx(plain.float_rmse, rel=0.02) and plain.rmse < 0.04
 
@@ -52,7 +54,11 @@ def test_partial_fit_is_the_online_pass(tmp_path):
     online.partial_fit(X[:1], Y[:1, 0]).partial_fit(X[1:], Y[1:, 0])
     wanted, _ = learn(Model.untrained(online.model_.config), X, Y)
     online.save(tmp_path / "m")
-    for estimator in (online, CmacRegressor.load(tmp_path / "m"), pickle.loads(pickle.dumps(online))):
+    for estimator in (
+        online,
+        CmacRegressor.load(tmp_path / "m"),
+        pickle.loads(pickle.dumps(online)),
+    ):
         assert np.array_equal(estimator.predict(X), predict(wanted, X)[:, 0])
 
 

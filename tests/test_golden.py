@@ -20,7 +20,7 @@ from cmac_fpga.sim.stimulus import Stimulus, pattern
 
 
 def addresses(config, codes):
-    return HashUnit(config)(Quantizer(config)(np.asarray(codes, np.int32))[0])
+    return HashUnit(config)(Quantizer(config)(np.asarray(codes, np.int32))[0]).T
 
 
 @settings(max_examples=40)
@@ -47,13 +47,15 @@ def test_the_loop_is_the_sequential_rule(rng):
 
 @pytest.mark.parametrize("tilings", [8, 12])
 def test_coordinates_are_the_floor_of_the_offset_position(tilings):
-    config = designs.config(tilings=tilings, tile_width=0.1, offsets=(1, 5), input_range=(-3.0, 7.0))
+    config = designs.config(
+        tilings=tilings, tile_width=0.1, offsets=(1, 5), input_range=(-3.0, 7.0)
+    )
     x = np.random.default_rng(0).uniform(-3, 7, (2000, 2))
     exact = (x[:, :, None] + 3) + np.outer([1, 5], range(tilings)) % tilings / tilings
     coordinates, clamps = Quantizer(config)(encode_inputs(config, x))
     # Offsets that are no binary fraction are placed to within a position.
     clear = (exact % 1 > 2**-6) | (tilings == 8)
-    assert clamps == 0 and (coordinates == np.floor(exact))[clear].all()
+    assert clamps == 0 and (np.moveaxis(coordinates, 2, 0) == np.floor(exact))[clear].all()
 
 
 def test_inputs_outside_the_range_are_clamped_and_counted():
@@ -69,7 +71,7 @@ def test_fnv1a_is_the_64_bit_hash_of_8_byte_coordinates():
     config = designs.config(addressing="fnv1a", table_size=1 << 14, tile_width=1 / 700, tilings=4)
     codes, _ = pattern(config, "random", 50)
     coordinates, _ = Quantizer(config)(codes)
-    for tiles, found in zip(coordinates, addresses(config, codes), strict=True):
+    for tiles, found in zip(np.moveaxis(coordinates, 2, 0), addresses(config, codes), strict=True):
         state = 0xCBF29CE484222325
         for byte in tiles[:, 3].astype("<i8").tobytes():
             state = (state ^ byte) * 0x100000001B3 % 2**64
@@ -79,8 +81,8 @@ def test_fnv1a_is_the_64_bit_hash_of_8_byte_coordinates():
 @pytest.mark.parametrize("addressing", ["salted", "bit_select"])
 def test_xor_hashes_fill_the_table_and_keep_neighbours_apart(addressing):
     config = designs.config(addressing=addressing, table_size=64, tile_width=1 / 31, tilings=4)
-    block = np.indices((8, 8), np.int32).reshape(2, -1).T[:, :, None].repeat(4, axis=2)
-    found = HashUnit(config)(np.ascontiguousarray(block))
+    block = np.indices((8, 8), np.int32).reshape(2, 1, -1).repeat(4, axis=1)
+    found = HashUnit(config)(block).T
     assert all(sorted(found[:, t]) == list(range(64)) for t in range(4))
     assert (found[:, 0] != found[:, 1]).any() == (addressing == "salted")
 
@@ -108,7 +110,10 @@ def test_the_smallest_error_that_moves_a_weight():
     config = designs.config("study")
     golden, origin = Learner(config), np.zeros(2, np.int32)
     least = config.arithmetic.smallest_error(golden.rate)
-    steps = [golden.trace(origin, np.array([e]), Op.CORRECT, golden.rate).step[0] for e in (least - 1, 1 - least, least, -least)]
+    steps = [
+        golden.trace(origin, np.array([e]), Op.CORRECT, golden.rate).step[0]
+        for e in (least - 1, 1 - least, least, -least)
+    ]
     assert steps == [0, 0, 1, -1]
 
 
@@ -116,9 +121,14 @@ def test_nothing_wraps():
     config = designs.tiny()
     word = config.arithmetic.weight
     golden = Learner(config, np.full(config.table_shape, word.high, np.int32))
-    assert golden.run(np.zeros((3, 2), int), np.full((3, 1), word.high), Op.CORRECT).min() == word.high
+    assert (
+        golden.run(np.zeros((3, 2), int), np.full((3, 1), word.high), Op.CORRECT).min() == word.high
+    )
     assert golden.weights.min() == word.high and golden.counters.saturations == 3
-    assert encode_outputs(config, np.array([[1e308], [-1e308]])).tolist() == [[word.high], [word.low]]
+    assert encode_outputs(config, np.array([[1e308], [-1e308]])).tolist() == [
+        [word.high],
+        [word.low],
+    ]
     with pytest.raises(CmacError, match="outside"):
         golden.run(np.full((1, 2), 1 << 20))
 

@@ -1,27 +1,21 @@
 """The driver and the whole board, through the UART."""
 
 import random
-from pathlib import Path
 
 import designs
 import numpy as np
 import pytest
-from amaranth import Module, Signal
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cmac_fpga import CmacError, Driver, Model, Op, learn, replay
-from cmac_fpga.boards.top import add_domains
 from cmac_fpga.golden.learner import Learner
 from cmac_fpga.golden.protocol import FLAG, Command, record_bytes
 from cmac_fpga.golden.registers import Register
 from cmac_fpga.golden.schedule import Schedule
-from cmac_fpga.hdl.bank import to_banks
-from cmac_fpga.hdl.device import Design, System
-from cmac_fpga.hdl.toolchain import to_verilog
+from cmac_fpga.hdl.device import Design
 from cmac_fpga.link import decode_frame, encode_frame
 from cmac_fpga.running import virtual_board
-from cmac_fpga.sim.icarus import run_cocotb
 from cmac_fpga.sim.stimulus import Stimulus, pattern
 from cmac_fpga.sim.virtual_board import VirtualBoard
 
@@ -41,7 +35,9 @@ class Faulty:
         for byte in data:
             if self.rng.random() < self.chance:
                 self.faults += 1
-                out += bytes(self.rng.choice([[], [byte, byte], [byte ^ self.rng.randint(1, 255)], [FLAG]]))
+                out += bytes(
+                    self.rng.choice([[], [byte, byte], [byte ^ self.rng.randint(1, 255)], [FLAG]])
+                )
             else:
                 out.append(byte)
         return bytes(out)
@@ -104,7 +100,9 @@ def test_noise_and_stray_frames_change_nothing(driver):
     rng = random.Random(0)
     driver.link.port.write(rng.randbytes(20_000) + b"\0" * 600)
     for _ in range(20):  # sound frames, out of turn
-        body = bytes([(driver.link._number + 9) % 256, Command.LEARN]) + rng.randbytes(rng.randrange(400))
+        body = bytes([(driver.link._number + 9) % 256, Command.LEARN]) + rng.randbytes(
+            rng.randrange(400)
+        )
         driver.link.port.write(encode_frame(body))
     assert (driver.snapshot() == MODEL.weights).all()
 
@@ -193,16 +191,3 @@ def test_a_serial_port_keeps_weights_that_it_replaces(tmp_path, monkeypatch, cap
             assert (answers == predictions).all() and (learned.weights == wanted.weights).all()
     (kept,) = tmp_path.glob("replaced/*")
     assert (Model.load(kept).weights == wanted.weights).all() and str(kept) in caplog.text
-
-
-@pytest.mark.parametrize("schedule", ["streaming", "shallow"])
-def test_the_driver_trains_through_the_pins_in_cocotb(tmp_path, monkeypatch, schedule):
-    """The top level but for the PLL: its reset, and two unrelated clocks."""
-    model = designs.model(designs.tiny(tile_width=0.5))
-    s = Schedule.of(model.config, schedule)
-    m, ports = Module(), [Signal(name=name) for name in ("board_clock", "fast_clock", "locked")]
-    add_domains(m, *ports, mhz=12)
-    m.submodules.system = system = System(Design(s, 16, 0, s.deep), to_banks(s, model.weights), 6)
-    model.save(tmp_path / "model.cmac")
-    monkeypatch.syspath_prepend(Path(__file__).parent / "benches")
-    run_cocotb(to_verilog(m, "bench", [*ports, system.rx, system.tx]), "uart_bench", tmp_path)

@@ -40,7 +40,9 @@ def build(
     board = Board.find(board)
     check_writable(folder, folder=True)
     if not (clock_mhz is None or 0 < clock_mhz <= 400) or not 0 <= seed < 1 << 31:
-        raise CmacError(f"the clock must be 0 to 400 MHz and the seed 0 or more: {clock_mhz}, {seed}")
+        raise CmacError(
+            f"the clock must be 0 to 400 MHz and the seed 0 or more: {clock_mhz}, {seed}"
+        )
     *faster, slowest = fitting_designs(model.config, board, schedule, lanes)
     for design in faster:
         try:

@@ -48,7 +48,11 @@ def _check_output(a: Namespace, *read: str | None) -> None:
 
 
 def _schedule(a: Namespace, model: Model) -> Schedule | None:
-    return Schedule.of(model.config, a.schedule, a.lanes) if a.schedule or a.lanes is not None else None
+    return (
+        Schedule.of(model.config, a.schedule, a.lanes)
+        if a.schedule or a.lanes is not None
+        else None
+    )
 
 
 def _recipe(a: Namespace) -> Recipe:
@@ -149,7 +153,9 @@ def verify(a: Namespace) -> int:
         from cmac_fpga.boards.estimate import fitting_designs
         from cmac_fpga.boards.table import Board
 
-        schedule = fitting_designs(model.config, Board.find(a.board), a.schedule, a.lanes)[0].schedule
+        schedule = fitting_designs(model.config, Board.find(a.board), a.schedule, a.lanes)[
+            0
+        ].schedule
     verdict = cmac_fpga.verify(
         model,
         _samples(a.data, model.inputs, model.outputs) if a.data else None,
@@ -161,8 +167,8 @@ def verify(a: Namespace) -> int:
     )
     found = verdict.mismatches
     text = (
-        f"{len(found)} mismatches: {verdict.samples:,} samples in {verdict.cycles:,} clocks, latency "
-        f"{verdict.latency}; {verdict.clamps} clamped, {verdict.saturations} saturated"
+        f"{len(found)} mismatches: {verdict.samples:,} samples in {verdict.cycles:,} clocks, "
+        f"latency {verdict.latency}; {verdict.clamps} clamped, {verdict.saturations} saturated"
     )
     _say(a, asdict(verdict) | {"mismatches": len(found)}, text)
     if found:
@@ -173,7 +179,7 @@ def verify(a: Namespace) -> int:
 def _say_built(a: Namespace, report: dict[str, Any]) -> None:
     text = (
         "{bitstream}: {millions:.4g} M updates a second, latency {latency_ns:.0f} ns\n"
-        "{schedule} schedule, {lanes} lanes, {clock_mhz:.5g} MHz (nextpnr's limit: {fmax_mhz:.1f})\n"
+        "{schedule} schedule, {lanes} lanes, {clock_mhz:.5g} MHz (nextpnr: {fmax_mhz:.1f})\n"
         "{luts:,} logic cells, {brams} block RAMs, {dsps} multipliers; see report.html beside it"
     ).format(millions=report["updates_per_second"] / 1e6, **report)
     if not report["weights_in_bitstream"]:
@@ -205,7 +211,9 @@ def boards(a: Namespace) -> None:
         verdict = (row.problem or "").replace(f"the design does not fit {row.board}", "no")
         if row.estimate:
             sizes = [f"{need:,} of {have}" for need, have in zip(row.estimate, sizes, strict=False)]
-            verdict = f"{row.schedule}, {row.lanes} lanes, {row.clocks_per_sample} clock(s) a sample"
+            verdict = (
+                f"{row.schedule}, {row.lanes} lanes, {row.clocks_per_sample} clock(s) a sample"
+            )
             verdict += ", in SPRAM" * bool(row.estimate.sprams)
         rows.append([row.board, row.device, *sizes, verdict])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

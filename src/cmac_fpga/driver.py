@@ -9,10 +9,10 @@ import numpy as np
 import serial
 from numpy.typing import NDArray
 
+from cmac_fpga.golden.batch import check_fits, checked_batch
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.formats import Counters, Ints, Op, Rate
-from cmac_fpga.golden.batch import check_fits, checked_batch
 from cmac_fpga.golden.protocol import BAUD, MAX_RECORD_BYTES, SLOT_BYTES, Command, record_bytes
 from cmac_fpga.golden.registers import IDENTITY, WORD_BITS, Register, fingerprint
 from cmac_fpga.link import Link, Port
@@ -30,7 +30,10 @@ class ReplayResult:
 
 def pack_rows(numbers: Ints, widths: Sequence[int]) -> Bytes:
     """Each row's numbers side by side, the first lowest, padded to whole bytes."""
-    bits = [numbers[:, i, None] >> np.arange(width, dtype=np.int32) & 1 for i, width in enumerate(widths)]
+    bits = [
+        numbers[:, i, None] >> np.arange(width, dtype=np.int32) & 1
+        for i, width in enumerate(widths)
+    ]
     return np.packbits(np.hstack(bits).astype(np.uint8), axis=1, bitorder="little")
 
 

@@ -84,7 +84,9 @@ class Link:
             self._partial = partial[-2 * SLOT_BYTES :]
             for body in filter(None, map(decode_frame, lines)):
                 # A port that echoes returns our SYNC, which is no reply.
-                if any(body[0] == n and (c != Command.SYNC or body[1:] == b"\0") for n, c, _ in window):
+                if any(
+                    body[0] == n and (c != Command.SYNC or body[1:] == b"\0") for n, c, _ in window
+                ):
                     replies[body[0]] = body
             if not data or heard > PATIENCE_BYTES:
                 tries, heard = tries + 1, 0

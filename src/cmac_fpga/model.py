@@ -139,7 +139,9 @@ def as_rows(values: ArrayLike, columns: int | None, what: str) -> Reals:
     return rows
 
 
-def as_samples(x: ArrayLike, y: ArrayLike, inputs: int | None, outputs: int | None) -> tuple[Reals, Reals]:
+def as_samples(
+    x: ArrayLike, y: ArrayLike, inputs: int | None, outputs: int | None
+) -> tuple[Reals, Reals]:
     x, y = as_rows(x, inputs, "x"), as_rows(y, outputs, "y")
     if len(x) != len(y):
         raise CmacError(f"x has {len(x)} rows and y has {len(y)}; they must have the same")

@@ -10,7 +10,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from cmac_fpga.boards.routed import Routed
 from cmac_fpga.model import Model
 
-RESOURCES = {"luts": "Logic cells", "brams": "Block RAMs", "dsps": "Multipliers", "sprams": "SPRAMs"}
+RESOURCES = {
+    "luts": "Logic cells",
+    "brams": "Block RAMs",
+    "dsps": "Multipliers",
+    "sprams": "SPRAMs",
+}
 
 
 def speed(routed: Routed) -> dict[str, Any]:
@@ -65,9 +70,13 @@ def figures(model: Model, routed: Routed) -> dict[str, Any]:
 def _critical_path(routed: Routed) -> list[dict[str, Any]]:
     """nextpnr's path, with runs inside one cell or carry chain joined and made-up names cut."""
     steps = []
-    for wire, run in groupby(routed.critical_path, lambda hop: hop.kind == "routing" and hop.ns > 0):
+    for wire, run in groupby(
+        routed.critical_path, lambda hop: hop.kind == "routing" and hop.ns > 0
+    ):
         hops = list(run)
-        name = re.split(r"_(?:SB_|TRELLIS_|LUT4|CCU2)", hops[0].name)[0].removeprefix("system.device.")
+        name = re.split(r"_(?:SB_|TRELLIS_|LUT4|CCU2)", hops[0].name)[0].removeprefix(
+            "system.device."
+        )
         ns = round(sum(hop.ns for hop in hops), 3)
         steps.append({"kind": "wire" if wire else "logic", "name": name, "ns": ns})
     return steps
@@ -76,8 +85,12 @@ def _critical_path(routed: Routed) -> list[dict[str, Any]]:
 def render_report(model: Model, routed: Routed) -> str:
     from cmac_fpga.plots import fit_plots
 
-    pages = Environment(loader=PackageLoader("cmac_fpga", "."), autoescape=True, undefined=StrictUndefined)
-    plots = [(caption, base64.b64encode(svg.encode()).decode()) for caption, svg in fit_plots(model)]
+    pages = Environment(
+        loader=PackageLoader("cmac_fpga", "."), autoescape=True, undefined=StrictUndefined
+    )
+    plots = [
+        (caption, base64.b64encode(svg.encode()).decode()) for caption, svg in fit_plots(model)
+    ]
     return pages.get_template("report.html.j2").render(
         f=figures(model, routed), model=model, config=model.config, resources=RESOURCES, plots=plots
     )

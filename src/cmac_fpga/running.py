@@ -75,9 +75,13 @@ def _board(model: Model, on: str, schedule: Schedule | None, baud: int) -> Itera
         held = driver.snapshot() if driver.loaded else None
         if held is None or not np.array_equal(held, model.weights):
             if held is not None:  # the board may have learned them, and no file may hold them
-                kept = cache_folder("replaced") / f"{hashlib.sha256(held.data).hexdigest()[:12]}.cmac"
+                kept = (
+                    cache_folder("replaced") / f"{hashlib.sha256(held.data).hexdigest()[:12]}.cmac"
+                )
                 model.with_weights(held).save(kept)
-                log.warning("the board held other weights than the model; they are kept in %s", kept)
+                log.warning(
+                    "the board held other weights than the model; they are kept in %s", kept
+                )
             driver.restore(model.weights)
         driver.rate, driver.frozen = config.arithmetic.rate(config.rate), False
         yield driver

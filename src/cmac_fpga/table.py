@@ -61,7 +61,9 @@ def read_table(path: PathLike, columns: Sequence[str], *, others: bool = False) 
         except csv.Error as error:
             raise CmacError(f"{path} is not a table ({error}); save it as CSV") from None
         except UnicodeDecodeError as error:
-            raise CmacError(f"{path} is not {error.encoding} throughout; save it as UTF-8") from None
+            raise CmacError(
+                f"{path} is not {error.encoding} throughout; save it as UTF-8"
+            ) from None
         except CmacError as error:
             raise CmacError(f"{path}: {error}") from None
     return Table([header.names[i] for i in chosen], np.concatenate(blocks))

@@ -116,7 +116,7 @@ def fit(
     width are chosen by validation too. `accept` raises CmacError for a configuration that will not
     do; a search without it keeps to those that fit DEFAULT_BOARD. `test` rows are only scored.
     """
-    data = as_samples(x, y, inputs and len(inputs) or None, outputs and len(outputs) or None)
+    data = as_samples(x, y, (inputs and len(inputs)) or None, (outputs and len(outputs)) or None)
     inputs = inputs or [f"x{i}" for i in range(data[0].shape[1])]
     outputs = outputs or [f"y{i}" for i in range(data[1].shape[1])]
     scored = data if test is None else as_samples(*test, len(inputs), len(outputs))
@@ -131,7 +131,8 @@ def fit(
         from cmac_fpga.boards.table import BOARDS
 
         accept = partial(fitting_designs, board=BOARDS[DEFAULT_BOARD])
-    configs, refusal = {}, None
+    configs: dict[Config, None] = {}
+    refusal = None
     for candidate in _candidates(recipe, len(inputs)) if search else [recipe]:
         try:
             config = candidate.resolve(inputs, outputs, *data)

@@ -34,7 +34,9 @@ async def exercise(read, write, run):
 
     async def check_table():
         await rewind()
-        assert [await read(Register.WEIGHT) for _ in golden.weights.flat] == unsigned(golden.weights)
+        assert [await read(Register.WEIGHT) for _ in golden.weights.flat] == unsigned(
+            golden.weights
+        )
 
     assert await read(Register.FINGERPRINT) == fingerprint(CONFIG)
     for op in (Op.LEARN, Op.PREDICT, Op.CORRECT):
@@ -98,7 +100,9 @@ async def on_axi(dut):
 
 
 async def wishbone_exercise(dut, prefix, base=0):
-    names = {"datwr": "dat_w", "datrd": "dat_r"} | {n: n for n in ("cyc", "stb", "we", "adr", "ack")}
+    names = {"datwr": "dat_w", "datrd": "dat_r"} | {
+        n: n for n in ("cyc", "stb", "we", "adr", "ack")
+    }
     Clock(dut.clk, 10, "ns").start()
     dut.rst.value = 1
     await ClockCycles(dut.clk, 1)
@@ -119,7 +123,9 @@ async def wishbone_exercise(dut, prefix, base=0):
         for inputs, targets in zip(codes, values, strict=True):
             pairs = [(Register.SAMPLE_INPUT, word) for word in unsigned(inputs)]
             pairs += [(Register.SAMPLE_VALUE, word) for word in unsigned(targets)]
-            pairs += [(Register.SAMPLE_OP, int(op))] + [(Register.SAMPLE_PREDICTION, None)] * len(targets)
+            pairs += [(Register.SAMPLE_OP, int(op))] + [(Register.SAMPLE_PREDICTION, None)] * len(
+                targets
+            )
             answers += (await cycle(pairs))[-len(targets) :]
         return answers
 

@@ -56,7 +56,14 @@ class CompiledC:
         self.rate = config.arithmetic.rate(config.rate)
         with tempfile.TemporaryDirectory() as scratch:
             write_files(scratch, {"loop.c": LOOP, **files})
-            command = [compiler, *FLAGS, "-shared", "-fPIC", "-fno-semantic-interposition", "loop.c"]
+            command = [
+                compiler,
+                *FLAGS,
+                "-shared",
+                "-fPIC",
+                "-fno-semantic-interposition",
+                "loop.c",
+            ]
             run_program([*command, "-lm", "-o", "cpu.so"], Path(scratch), "cc")
             self._library = ctypes.CDLL(str(Path(scratch) / "cpu.so"))
 
@@ -71,5 +78,11 @@ class CompiledC:
 
     def snapshot(self) -> Ints:
         config = self.config
-        table = np.array((self._word * config.weight_count).in_dll(self._library, "cpu_weights"), np.int32)
-        return table.reshape(config.table_shape[::-1]).T if self._rows else table.reshape(config.table_shape)
+        table = np.array(
+            (self._word * config.weight_count).in_dll(self._library, "cpu_weights"), np.int32
+        )
+        return (
+            table.reshape(config.table_shape[::-1]).T
+            if self._rows
+            else table.reshape(config.table_shape)
+        )

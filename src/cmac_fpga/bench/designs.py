@@ -26,14 +26,27 @@ class Case(NamedTuple):
         return Recipe.of(**self.settings).resolve(*names, x, y)
 
 
-def _plain(tilings: int, tiles: int, addressing: str = "direct", size: int | None = None) -> dict[str, Any]:
+def _plain(
+    tilings: int, tiles: int, addressing: str = "direct", size: int | None = None
+) -> dict[str, Any]:
     shape = {"tilings": tilings, "tile_width": 1 / tiles, "weight_bits": 16}
     return shape | {"addressing": addressing, "table_size": size}
 
 
 CASES = [
-    Case("study", {"preset": "study"}, boards=("ulx3s-25f", "icebreaker"), headline=(FASTEST, "ulx3s-85f")),
-    Case("small", {"preset": "small"}, boards=(), headline=(FASTEST, "hx8k", "icebreaker"), quick=True),
+    Case(
+        "study",
+        {"preset": "study"},
+        boards=("ulx3s-25f", "icebreaker"),
+        headline=(FASTEST, "ulx3s-85f"),
+    ),
+    Case(
+        "small",
+        {"preset": "small"},
+        boards=(),
+        headline=(FASTEST, "hx8k", "icebreaker"),
+        quick=True,
+    ),
     Case("curve-4", _plain(4, 63), inputs=1, quick=True),
     Case("curve-16", _plain(16, 63), inputs=1),
     Case("plane-64", _plain(64, 15)),

@@ -48,9 +48,13 @@ def measure_interfaces(*, quick: bool) -> list[dict[str, Any]]:
         folder = Path(scratch)
         for rows in sizes:
             with (folder / f"{rows}.csv").open("wb") as file:
-                write_table(file, ["x", "y", "f"], np.column_stack(surface_samples(rows, seed=rows)))
+                write_table(
+                    file, ["x", "y", "f"], np.column_stack(surface_samples(rows, seed=rows))
+                )
         return [
             {"command": text}
-            | min((_command(folder, *text.split()) for _ in range(2)), key=lambda run: run["seconds"])
+            | min(
+                (_command(folder, *text.split()) for _ in range(2)), key=lambda run: run["seconds"]
+            )
             for text in commands
         ]

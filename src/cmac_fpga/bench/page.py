@@ -35,12 +35,23 @@ def _plots(designs: list[dict[str, Any]]) -> str:
         figure = Figure((10, 3.2), layout="constrained")
         rate, latency, area = figure.subplots(1, 3)
         rate.plot(sizes, [b["updates_per_second"] / 1e6 for _, b in rows], "o", label=FASTEST)
-        rate.plot(sizes, [b["updates_per_second"] / b["ratio_to_c"] / 1e6 for _, b in rows], "x", label="C, one core")
+        rate.plot(
+            sizes,
+            [b["updates_per_second"] / b["ratio_to_c"] / 1e6 for _, b in rows],
+            "x",
+            label="C, one core",
+        )
         rate.legend()
         latency.plot(sizes, [build["latency_ns"] for _, build in rows], "o")
         area.plot(sizes, [build["luts"] for _, build in rows], "o")
-        for axes, label in ((rate, "M updates a second"), (latency, "latency, ns"), (area, "logic cells")):
+        for axes, label in (
+            (rate, "M updates a second"),
+            (latency, "latency, ns"),
+            (area, "logic cells"),
+        ):
             axes.set_xscale("log", base=2)
             axes.set_xticks(sorted(set(sizes)), map(str, sorted(set(sizes))))
-            axes.set(xlabel="weights in an update (tilings x outputs)", ylabel=label, ylim=(0, None))
+            axes.set(
+                xlabel="weights in an update (tilings x outputs)", ylabel=label, ylim=(0, None)
+            )
         return to_svg(figure)

@@ -53,15 +53,21 @@ def measure_software(config: Config) -> dict[str, Any]:
     for kind, op in PATTERNS.items():
         codes, values = pattern(config, kind, ROWS)
         count = SIMULATED_ROWS // (schedule.replay if kind == "limit" else 1)
-        for engine in (*layouts, core):
+        engines: list[Engine] = [*layouts, core]
+        for engine in engines:
             _check(engine, codes[:count], values[:count], op)
         runs = (partial(c.run_unchecked, codes, values, op, values.copy()) for c in layouts)
         rates["c"][kind] = max(best_rate(run, ROWS) for run in runs)
-        rates["rtl"][kind] = best_rate(partial(core.run, codes[:count], values[:count], op), count, 3)
+        rates["rtl"][kind] = best_rate(
+            partial(core.run, codes[:count], values[:count], op), count, 3
+        )
         if op is Op.LEARN:
             estimator = CmacRegressor.from_model(Model.untrained(config))
             x = np.column_stack(
-                [f.zero + (c + 0.5) * f.unit for c, f in zip(codes.T, config.input_formats, strict=True)]
+                [
+                    f.zero + (c + 0.5) * f.unit
+                    for c, f in zip(codes.T, config.input_formats, strict=True)
+                ]
             )
             work: Any = partial(estimator.partial_fit, x, decode_outputs(config, values))
         else:
