@@ -146,7 +146,7 @@ class Flow:
         sources = {
             name: str(files[name]) for name in ("top.il", "top.lpf" if self._ecp5 else "top.pcf")
         }
-        return write_synthesis(self._folder, self._board.chip.family, sources)
+        return write_synthesis(self._folder, self._board.chip, sources)
 
     def _nextpnr(self, *options: str) -> None:
         platform, chip = self._platform, self._board.chip

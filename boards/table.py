@@ -21,21 +21,23 @@ class Chip(NamedTuple):
     sprams: int = 0
     aim_mhz: float = 125
     """What place-and-route aims for: a little more than a design can reach."""
+    loop_site: tuple[int, int] = (0, 0)
+    """The column and row of a multiplier block near an ECP5's middle, from Project Trellis."""
 
 
 CHIPS = {
     "iCE40UP5K": Chip("ice40", "--up5k", 5280, 30, 8, sprams=4, aim_mhz=36),
     "iCE40HX8K": Chip("ice40", "--hx8k", 7680, 32, aim_mhz=80),
     "iCE40LP8K": Chip("ice40", "--lp8k", 7680, 32, aim_mhz=60),
-    "LFE5U-12F": Chip("ecp5", "--12k", 12144, 32, 28),
+    "LFE5U-12F": Chip("ecp5", "--12k", 12144, 32, 28, loop_site=(33, 13)),
 } | {
-    f"LFE5{kind}-{size}F": Chip("ecp5", f"--{prefix}{size}k", *resources, aim_mhz=aim)
+    f"LFE5{kind}-{size}F": Chip("ecp5", f"--{prefix}{size}k", luts, brams, dsps, 0, aim, site)
     for kind, prefix, aim in (("U", "", 125), ("UM", "um-", 150), ("UM5G", "um5g-", 205))
-    for size, resources in {
-        25: (24288, 56, 28),
-        45: (43848, 108, 72),
-        85: (83640, 208, 156),
-    }.items()
+    for size, luts, brams, dsps, site in (
+        (25, 24288, 56, 28, (33, 13)),
+        (45, 43848, 108, 72, (42, 46)),
+        (85, 83640, 208, 156, (78, 58)),
+    )
 }
 
 Pin = Annotated[str, Field(pattern=r"^[A-Za-z0-9_:]+$")]

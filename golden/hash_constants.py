@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -23,6 +24,7 @@ def coordinate_bits(config: Config) -> list[int]:
     return [(tiles - 1).bit_length() for tiles in config.tiles]
 
 
+@lru_cache
 def xor_columns(config: Config) -> Ints:
     """Salted and bit-select addressing: what each set coordinate bit XORs into the address.
 

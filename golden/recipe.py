@@ -113,8 +113,8 @@ class Recipe(Settings):
 
 
 def column_key(name: str) -> str:
-    """What is left of a column's name once letter case and stray spaces are set aside."""
-    return " ".join(name.lstrip("'").split()).casefold()
+    """What is left of a column's name without letter case, underscores and stray spaces."""
+    return " ".join(name.lstrip("'").replace("_", " ").split()).casefold()
 
 
 def _by_column(setting: str, values: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:

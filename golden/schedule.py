@@ -190,7 +190,7 @@ class Streaming(Schedule):
     @property
     def near(self) -> int:
         """Steps this recent come too late for the sum, and join it after the rate."""
-        return 5 if self.deep else 3
+        return 4 if self.deep else 3
 
     @cached_property
     def error(self) -> int:

@@ -17,7 +17,7 @@ from amaranth.lib.wiring import In, Out
 
 from cmac_fpga.golden.formats import Op
 from cmac_fpga.golden.schedule import Streaming
-from cmac_fpga.hdl.adder_tree import adder_tree
+from cmac_fpga.hdl.adder_tree import add_now, adder_tree
 from cmac_fpga.hdl.bank import lanes_layout
 from cmac_fpga.hdl.intake import job_layout
 from cmac_fpga.hdl.multiplier import block_products, multiply
@@ -25,7 +25,6 @@ from cmac_fpga.hdl.overlap import overlaps_layout
 from cmac_fpga.hdl.pipeline import Line, Term, named, register, saturate, shape_of
 from cmac_fpga.hdl.ports import steps_layout, totals_layout, values_layout
 from cmac_fpga.hdl.rate import MAX_MANTISSA, ShiftFirst, ShiftLast, unless
-from cmac_fpga.hdl.step_loop import block_loop, logic_loop
 
 
 class LookAhead(wiring.Component):
@@ -74,12 +73,7 @@ class LookAhead(wiring.Component):
             step = Signal(shape_of(s.config.arithmetic.step), reset_less=True)
             steps = Line(m, step, s.step, "step")
             excess = self._excess(m, output, steps)
-            terms, gain = self._scaled_terms(m, output, excess, step), self._near_gains[1]
-            m.d.sync += step.eq(
-                block_loop(m, s, terms, gain, platform)
-                if s.deep
-                else logic_loop(m, s, terms, gain, self._job[s.step - 1].rate.shift)
-            )
+            m.d.sync += step.eq(self._next_step(m, output, excess, step))
             m.d.comb += self.steps[output].eq(step)
             self._predict(m, output, excess, steps)
         return m
@@ -114,8 +108,7 @@ class LookAhead(wiring.Component):
         product = product[:bits].as_signed() if gain.shape().signed else product[:bits]
         return Value.cast(Line(m, product, clock + 1, "near_gain")[needed])
 
-    def _scaled_terms(self, m: Module, output: int, excess: Value, step: Value) -> list[Term]:
-        """All that the step is made of, times the rate, but for the step just before it."""
+    def _next_step(self, m: Module, output: int, excess: Value, step: Value) -> Value:
         s, rate = self._schedule, self._rate
         before = self._job[s.error - 1]
         given = register(m, -before["values"][output], "less_error")
@@ -130,9 +123,20 @@ class LookAhead(wiring.Component):
         terms = [Term(named(m, rate.bias(before.rate.shift, forced), "bias"), s.error - 1)]
         terms += [Term(product, s.error + 1) for product in scaled]
         for k in range(2, s.near + 1):
-            product = multiply(m, step, self._near_gains[k], largest, blocks=s.deep, name=f"near{k}_{output}")
+            product = multiply(
+                m, step, self._near_gains[k], largest, blocks=s.deep, name=f"near{k}_{output}"
+            )
             terms.append(Term(product, s.step - k + 1))
-        return terms
+        rest = adder_tree(m, terms, clock=s.step - 1, levels=s.levels, bits=rate.bits)
+
+        # The loop. Its register is the multiplier's own, so the multiplier takes the next step.
+        next_step, name = Signal.like(step), f"near1_{output}"
+        latest = multiply(
+            m, next_step, self._near_gains[1], largest, blocks=s.deep, early=True, name=name
+        )
+        x = add_now(m, [rest, latest], rate.bits)
+        m.d.comb += next_step.eq(rate.step(m, x, self._job[s.step - 1].rate.shift))
+        return next_step
 
     def _predict(self, m: Module, output: int, excess: Value, steps: Line) -> None:
         s = self._schedule

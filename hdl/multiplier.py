@@ -34,7 +34,9 @@ class BlockMultiplier(wiring.Component):
         return m
 
 
-def block_products(m: Module, a: Value, b: Value, *, early: bool = False, name: str | None = None) -> list[Value]:
+def block_products(
+    m: Module, a: Value, b: Value, *, early: bool = False, name: str | None = None
+) -> list[Value]:
     """Values whose sum is a * b, a clock later: one for each block that it takes.
 
     A floorplan can find the first block by its `name`.
@@ -98,6 +100,17 @@ def logic_product(m: Module, a: Value, b: Value, largest: int, *, early: bool = 
     return product if early else register(m, product, "product")
 
 
-def multiply(m: Module, a: Value, b: Value, largest: int, *, blocks: bool, name: str | None = None) -> Value:
+def multiply(
+    m: Module,
+    a: Value,
+    b: Value,
+    largest: int,
+    *,
+    blocks: bool,
+    early: bool = False,
+    name: str | None = None,
+) -> Value:
     """a * b a clock later, in blocks or in logic; `largest` bounds b for the latter."""
-    return add_now(m, block_products(m, a, b, name=name)) if blocks else logic_product(m, a, b, largest)
+    if blocks:
+        return add_now(m, block_products(m, a, b, early=early, name=name))
+    return logic_product(m, a, b, largest, early=early)

@@ -12,11 +12,11 @@ MAX_MANTISSA = (1 << MANTISSA_BITS) - 1
 
 
 class ShiftFirst:
-    """The shift and the sign go into the gain: a wider product, and the step is x >> point."""
+    """The shift and the sign go into the gain: a wider product, and then no logic."""
 
     def __init__(self, arithmetic: Arithmetic) -> None:
-        self.point = arithmetic.base_shift + MAX_SHIFT
-        self.bits = self.point + arithmetic.step.bits
+        self._point = arithmetic.base_shift + MAX_SHIFT
+        self.bits = self._point + arithmetic.step.bits
 
     def gain(self, m: Module, mantissa: Value, shift: Value) -> Value:
         """A clock later."""
@@ -25,7 +25,10 @@ class ShiftFirst:
 
     def bias(self, shift: Value, forced: Value) -> Value:
         """With no gain and no shift, the step comes out as `forced`."""
-        return Cat(Const(1 << self.point - 1, self.point), forced).as_signed()
+        return Cat(Const(1 << self._point - 1, self._point), forced).as_signed()
+
+    def step(self, m: Module, x: Value, shift: Value) -> Value:
+        return x[self._point : self.bits].as_signed()
 
 
 class ShiftLast:

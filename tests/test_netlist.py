@@ -37,7 +37,7 @@ def cell_models(family):
 def netlist(design, ports, board, folder):
     family = board.chip.family
     source = rtlil.convert(design, ports=ports, platform=board.make_platform())
-    script = write_synthesis(folder, family, {"top.il": source})["synthesis.ys"]
+    script = write_synthesis(folder, board.chip, {"top.il": source})["synthesis.ys"]
     if family == "ecp5":  # its block RAM has no model
         script = script.replace("synth_ecp5", "setattr -unset ram_style; synth_ecp5 -nobram")
     ending = "rename top bench; splitnets; opt_clean -purge; write_verilog -noattr netlist.v"

@@ -121,7 +121,12 @@ def _find_header(lines: list[str], columns: Sequence[str]) -> _Header:
         return next(filter(is_above_numbers, complete), complete[0])
     if not any(any(header.names) for header in candidates):
         raise CmacError("the file is empty; it needs a header and rows of numbers")
-    best = max(candidates, key=lambda h: (found(h), is_above_numbers(h) * words(h), -len(h.names)))
+
+    def promise(header: _Header) -> tuple[int, ...]:
+        named = is_above_numbers(header) * words(header)
+        return found(header), named > 1 and header.separator != " ", named, -len(header.names)
+
+    best = max(candidates, key=promise)
     missing = next(c for c in columns if column_key(c) not in map(column_key, best.names))
     if not words(best):
         raise CmacError(f"no header names the column {missing!r}; add a first line of names")
@@ -210,15 +215,12 @@ class _Numbers:
 
         commas = text.str.contains(",", literal=True)
         marks = {"point": text.str.contains(".", literal=True), "comma": commas}
-        plain = text
+        plain = text.str.replace("\N{MINUS SIGN}", "-", literal=True)
         if commas.any():
             marks["decimal comma"] = commas & ~text.str.contains(_THOUSANDS)
-            plain = text.str.replace(",", ".", literal=True)
+            plain = plain.str.replace(",", ".", literal=True)
         self._seen = {k: first(v) for k, v in marks.items() if v.any()} | self._seen
         numbers = plain.cast(pl.Float64, strict=False)
         if (bad := ~numbers.is_finite().fill_null(False)).any():
-            raise CmacError(
-                f"{first(bad)} is not a finite number; fix or remove that row, or leave the column "
-                "out by naming the inputs"
-            )
+            raise CmacError(f"{first(bad)} is not a finite number; fix or remove that row")
         return numbers.to_numpy()
