@@ -13,7 +13,10 @@ _PREPARE = (
 SCRIPTS = {
     "ecp5": f"{_PREPARE}; synth_ecp5 -top top -run :map_luts; abc -dress -lut 4; clean; "
     "synth_ecp5 -run map_cells:; techmap -map ecp5_fast_operand.v",
-    "ice40": f"{_PREPARE}; synth_ice40 -top top -run :map_luts; abc -dress -lut 4; "
+    # Its iCE40 RAM mapping loses initial bits that share a block with undefined ones.
+    "ice40": f"{_PREPARE}; synth_ice40 -top top -run :map_ram; "
+    "memory_libmap -lib +/ice40/brams.txt; setundef -zero -params t:$__ICE40_RAM4K_; "
+    "synth_ice40 -run map_ram:map_luts; abc -dress -lut 4; "
     "ice40_wrapcarry -unwrap; techmap -map +/ice40/ff_map.v; clean; opt_lut -tech ice40; "
     "synth_ice40 -run map_cells:",
 }

@@ -31,7 +31,7 @@ rx = "B10"
 tx = "B12"
 programmer = ["cp", "-t", "{folder}"]
 """
-RECIPE = Recipe.of(tilings=2, tile_width=0.2, weight_bits=10)
+RECIPE = Recipe.of(tilings=2, tile_width=0.2, weight_bits=12)
 MODEL = fit(*surface_samples(200), RECIPE, inputs=["<script>", "$y^$"], outputs=["f"])
 
 
@@ -66,19 +66,19 @@ def test_a_build_for_a_board_of_ones_own(tmp_path):
     assert before == {path: path.read_bytes() for path in out.iterdir()}
 
     # icebram, given the same placeholders and weights, must make the same chip.
-    held = ram_map.read_banks(routed.text, routed.strips, 10)[0, :256]
+    held = ram_map.read_banks(routed.text, routed.strips, 12)[0, :256]
     banks = to_banks(routed.timing, other.weights)
     for name, bank in (
         ("old", held),
         ("new", np.pad(banks[0], ((0, 256 - banks.shape[1]), (0, 0)))),
     ):
-        (tmp_path / name).write_text("".join(f"{word:03x}\n" for word in bank_words(bank, 10)))
+        (tmp_path / name).write_text("".join(f"{word:03x}\n" for word in bank_words(bank, 12)))
     icebram = [Path(sys.executable).with_name("yowasp-icebram"), "old", "new"]
     theirs = subprocess.run(
-        icebram, cwd=tmp_path, input=routed.text, capture_output=True, text=True
+        icebram, cwd=tmp_path, input=routed.text, capture_output=True, text=True, check=True
     )
     assert (
-        ram_map.read_banks(theirs.stdout, routed.strips, 10)[:, : banks.shape[1]] == banks
+        ram_map.read_banks(theirs.stdout, routed.strips, 12)[:, : banks.shape[1]] == banks
     ).all()
 
 
