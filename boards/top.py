@@ -53,16 +53,14 @@ class Top(Elaboratable):
                 f"{board.baud} baud cannot be made from {hertz / 1e6:g} MHz; choose a rate that "
                 f"goes into it a whole number of times, {2 * MIN_DIVISOR} or more"
             )
-        uart = _uart(board, platform)
-        m.submodules.rx = rx = io.Buffer(io.Direction.Input, uart.rx)
-        m.submodules.tx = tx = io.Buffer(io.Direction.Output, uart.tx)
+        rx, tx = _add_uart(m, board, platform)
         m.submodules.system = system = System(self._design, self._contents, divisor)
-        m.d.comb += [system.rx.eq(rx.i), tx.o.eq(system.tx)]
+        m.d.comb += [system.rx.eq(rx), tx.eq(system.tx)]
         return m
 
 
 class PllOnly(Elaboratable):
-    """Just enough of a design to keep the PLL, in the place that it has in `Top`."""
+    """Just enough of a design to keep the PLL, with the pins of `Top` and so in its place."""
 
     def __init__(self, board: Board, pll: PllSetting) -> None:
         self._board, self._pll = board, pll
@@ -70,8 +68,8 @@ class PllOnly(Elaboratable):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         _add_clocks(m, self._board, platform, self._pll)
-        m.submodules.tx = tx = io.Buffer(io.Direction.Output, _uart(self._board, platform).tx)
-        m.d.sync += tx.o.eq(~tx.o)
+        rx, tx = _add_uart(m, self._board, platform)
+        m.d.sync += tx.eq(rx)
         return m
 
 
@@ -81,11 +79,14 @@ def _add_clocks(m: Module, board: Board, platform: Any, pll: PllSetting) -> None
     add_domains(m, *clocks, platform.default_clk_frequency / 1e6)
 
 
-def _uart(board: Board, platform: Any) -> Any:
+def _add_uart(m: Module, board: Board, platform: Any) -> tuple[Value, Value]:
     uarts = [number for name, number in platform.resources if name == "uart"]
     if not uarts:
         raise CmacError(f"the board {board.name!r} has no UART; give its rx and tx pins")
     try:
-        return platform.request("uart", max(uarts) if board.rx else min(uarts), dir="-")
+        uart = platform.request("uart", max(uarts) if board.rx else min(uarts), dir="-")
     except (NameError, ResourceError) as error:
         raise CmacError(f"the board {board.name!r} has no such UART pins: {error}") from None
+    m.submodules.rx = rx = io.Buffer(io.Direction.Input, uart.rx)
+    m.submodules.tx = tx = io.Buffer(io.Direction.Output, uart.tx)
+    return rx.i, tx.o
