@@ -45,7 +45,10 @@ def exercise(pins):
     for op in (Op.LEARN, Op.CORRECT):
         assert (driver.run(s.codes, s.values, op) == golden.run(s.codes, s.values, op)).all()
     errors = [golden.run(s.codes[:9], s.values[:9], Op.LEARN) - s.values[:9] for _ in range(2)]
-    assert driver.replay(s.codes[:9], s.values[:9], 2).squared_error == (errors[-1] ** 2).sum()
+    assert (
+        driver.replay(s.codes[:9], s.values[:9], 2).squared_error
+        == (errors[-1].astype(int) ** 2).sum()
+    )
     assert (driver.snapshot() == golden.weights).all() and driver.counters == golden.counters
 
 
