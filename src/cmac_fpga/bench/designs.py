@@ -55,5 +55,5 @@ CASES = [
     Case("select-8", _plain(8, 31, "bit_select", 1024), inputs=3),
     Case("fnv-8", _plain(8, 20, "fnv1a", 512)),
     Case("salted-4", _plain(4, 15, "salted", 1024), inputs=4),
-    Case("salted-16", _plain(16, 7, "salted", 1024), inputs=6),
+    Case("salted-8", _plain(8, 7, "salted", 1024), inputs=6),
 ]
