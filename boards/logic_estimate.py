@@ -13,7 +13,7 @@ COSTS = {
     "ecp5": [1681, 0.0, 1.11, 0.71, 0.9, 1.5, 0.4, 0.74],
 }
 """Cells for each unit of `sizes`, fitted by least squares to what Yosys and nextpnr made of drawn
-designs. tests/test_estimate.py checks them on other designs."""
+designs. tests/test_boards.py checks them on other designs."""
 
 
 def logic_cells(design: Design, family: str, multiplexed: int) -> int:
