@@ -31,9 +31,11 @@ class HashUnit:
 @njit(cache=True)
 def _direct(coordinates: Ints, strides: Ints) -> Ints:
     inputs, tilings, samples = coordinates.shape
-    addresses = np.zeros((tilings, samples), np.int32)
+    addresses = np.empty((tilings, samples), np.int32)
     for t in range(tilings):
-        for i in range(inputs):
+        for n in range(samples):
+            addresses[t, n] = coordinates[0, t, n]  # its stride is 1
+        for i in range(1, inputs):
             stride = strides[i]
             for n in range(samples):
                 addresses[t, n] += coordinates[i, t, n] * stride

@@ -137,12 +137,15 @@ def sequential_loop(
     totals: NDArray[Any],
     steps: NDArray[Any],
 ) -> int:
-    """Fill `totals` and `steps`, update `weights`, and count the samples that saturated."""
+    """Fill `totals` and `steps`, update `weights`, and count the samples that saturated.
+
+    `addresses` is overwritten.
+    """
     tilings, cells, outputs = weights.shape
-    places = np.empty(addresses.shape, np.uint32)  # unsigned indices need no check for negatives
+    places = addresses.view(np.uint32)  # unsigned indices need no check for negatives
     for t in range(tilings):
         for n in range(len(values)):
-            places[t, n] = (t * cells + addresses[t, n]) * outputs
+            places[t, n] = (t * cells + places[t, n]) * outputs
     saturated = np.zeros(len(values), np.bool_)
     for o in range(outputs):  # each output learns on its own
         table = weights.reshape(-1)[o:]

@@ -1,6 +1,8 @@
 """The command line's arguments and errors. It imports nothing heavy, so that --help is instant."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -144,6 +146,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="cmac-fpga: %(message)s")
     warnings.filterwarnings("ignore", ".* created but never used")  # Amaranth's, after an error
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
+    # Collections during the imports and at exit are a quarter of a small command's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         commands = import_module("cmac_fpga.commands")
         status = getattr(commands, arguments.command.replace("-", "_"))(arguments)

@@ -106,7 +106,8 @@ def warn_outside(config: Config, x: Reals, y: Reals | None = None) -> None:
     tables = [(config.inputs, x)] + ([] if y is None else [(config.outputs, y)])
     for columns, rows in tables:
         for column, values in zip(columns, rows.T, strict=True):
-            if count := np.count_nonzero((values < column.low) | (values > column.high)):
+            if values.min() < column.low or values.max() > column.high:
+                count = np.count_nonzero((values < column.low) | (values > column.high))
                 log.warning(
                     "%d of %d values of %r are outside its range, %g to %g, and were clamped; "
                     "declare a wider range when you fit",

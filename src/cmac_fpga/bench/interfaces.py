@@ -1,29 +1,30 @@
 """Timing the commands as a user runs them, each in a new process."""
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.hdl.toolchain import run_program
 from cmac_fpga.table import write_table
 from cmac_fpga.tasks import surface_samples
 
+# A child's peak memory starts at its parent's, so a small process does the starting and measuring.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run([sys.executable, "-m", "cmac_fpga", *sys.argv[1:]], stdout=subprocess.DEVNULL,
+               check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def _command(folder: Path, *arguments: str) -> dict[str, Any]:
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "cmac_fpga", *arguments]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise CmacError(f"`cmac-fpga {' '.join(arguments)}` failed")
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return {"seconds": time.perf_counter() - start, "megabytes": megabytes}
+    output = run_program([sys.executable, "-c", LAUNCHER, *arguments], folder, arguments[0])
+    seconds, peak = map(float, output.split()[-2:])
+    return {"seconds": seconds, "megabytes": peak / (1e6 if sys.platform == "darwin" else 1e3)}
 
 
 def measure_interfaces(*, quick: bool) -> list[dict[str, Any]]:
