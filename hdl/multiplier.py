@@ -41,7 +41,7 @@ def block_products(
 
     A floorplan can find the first block by its `name`.
     """
-    products = []
+    products: list[Value] = []
     for a_shift, a_piece in _pieces(a):
         for b_shift, b_piece in _pieces(b):
             block = BlockMultiplier(a_piece.shape(), b_piece.shape(), early=early)
