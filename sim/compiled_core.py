@@ -21,7 +21,10 @@ COUNTED = tuple(vars(Counters()))
 
 
 class Harness(wiring.Component):
-    """The core with its ports laid out for core_shim.cc."""
+    """The core with its ports laid out for core_shim.cc.
+
+    An answer is at the top of its word: CXXRTL can take a port's sign extension for a loop.
+    """
 
     def __init__(self, schedule: Schedule) -> None:
         self._schedule = schedule
@@ -39,10 +42,11 @@ class Harness(wiring.Component):
         sample, access, predicted = core.sample, core.access, core.prediction.payload["values"]
         m.d.comb += [sample.payload.inputs[f"x{i}"].eq(code) for i, code in enumerate(self.codes)]
         for o, value in enumerate(self.values):
+            answer = Mux(core.readout_valid, core.readout[o], predicted[o])
             m.d.comb += [
                 sample.payload["values"][o].eq(value),
                 access.payload["values"][o].eq(value),
-                self.answer[o].eq(Mux(core.readout_valid, core.readout[o], predicted[o])),
+                self.answer[o].eq(answer.shift_left(32 - len(answer))),
             ]
         wide = [Signal(64) for _ in COUNTED]
         m.d.comb += [word.eq(core.counters[name]) for word, name in zip(wide, COUNTED, strict=True)]
@@ -87,10 +91,11 @@ class CompiledCore:
         predictions = np.empty_like(values)
         arguments = (pointer(codes), pointer(values), int(op), self.rate.word, pointer(predictions))
         self._call("run", ctypes.c_size_t(len(codes)), *arguments)
-        return predictions
+        return predictions >> 32 - self.config.weight_bits
 
     def snapshot(self) -> Ints:
-        return self._transfer(np.empty(self.config.table_shape, np.int32), False)
+        weights = self._transfer(np.empty(self.config.table_shape, np.int32), False)
+        return weights >> 32 - self.config.weight_bits
 
     @property
     def counters(self) -> Counters:
