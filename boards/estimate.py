@@ -5,14 +5,17 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from cmac_fpga.boards.logic_estimate import logic_cells
+from cmac_fpga.boards.logic_estimate import held_bits, logic_cells, product_widths
 from cmac_fpga.boards.table import Board, Chip
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.protocol import SLOT_BYTES, WINDOW
-from cmac_fpga.golden.schedule import Schedule, Serial, Streaming, lane_counts
+from cmac_fpga.golden.schedule import General, Schedule, Serial, Streaming, lane_counts
+from cmac_fpga.hdl import ecp5, ice40
 from cmac_fpga.hdl.device import Design
-from cmac_fpga.hdl.replay import MAX_CAPACITY
+from cmac_fpga.hdl.field import FRACTION
+from cmac_fpga.hdl.multiplier import product_blocks
+from cmac_fpga.hdl.replay import MAX_CAPACITY, stored_layout
 from cmac_fpga.hdl.single_port import SPRAM_BITS, SPRAM_DEPTH
 
 MIN_REPLAY = 256
@@ -59,29 +62,36 @@ def bank_bits(design: Design) -> int:
     """The bits of a bank's word that are in block RAM."""
     schedule, config = design.schedule, design.schedule.config
     columns = design.spram // -(-schedule.bank_depth // SPRAM_DEPTH)
-    return max(0, config.weight_bits * len(config.outputs) - columns * SPRAM_BITS)
+    return max(0, config.weight_bits * config.cell_words - columns * SPRAM_BITS)
 
 
 def rams(design: Design, family: str) -> list[RamShape]:
     s, config = design.schedule, design.schedule.config
-    word = config.weight_bits * len(config.outputs)
-    sample = word + sum(f.word.bits for f in config.input_formats)
+    sample = stored_layout(s).size
     banks = [(bank_bits(design), s.bank_depth)] * s.lanes * (1 if s.deep else 2)
     others = [(sample, design.replay_capacity), *[(8, WINDOW * SLOT_BYTES)] * 2]
     if isinstance(s, Serial) and s.holds_in_block_ram:
-        others.append((s.lanes * (word + max(1, (s.bank_depth - 1).bit_length())), s.groups))
+        others.append((s.lanes * held_bits(s), s.groups))
+    if isinstance(s, General):
+        profile = (FRACTION.width, (1 + (config.cell == "linear")) << config.field_bits - 1)
+        others += [profile] * s.lanes * len(config.geometry.shaped_slots)
+        others += [(FRACTION.width, config.max_visits + 1)] * s.lanes * config.counts_visits
     return [ram_shape(family, bits, depth) for bits, depth in banks + others if bits]
 
 
 def estimate(design: Design, chip: Chip) -> Resources:
     s, config = design.schedule, design.schedule.config
-    word = config.weight_bits * len(config.outputs)
+    word = config.weight_bits * config.cell_words
     brams, _, multiplexed = map(sum, zip(*rams(design, chip.family), strict=True))
     stack = -(-s.bank_depth // SPRAM_DEPTH)
     sprams = s.lanes * stack * -(-(word - bank_bits(design)) // SPRAM_BITS)
-    return Resources(
-        logic_cells(design, chip.family, multiplexed), brams, _multipliers(design), sprams
-    )
+    luts, dsps = logic_cells(design, chip.family, multiplexed), _multipliers(design)
+    if chip.dsps:
+        block = (ecp5 if chip.family == "ecp5" else ice40).MULTIPLIER_BITS
+        dsps += sum(product_blocks(*widths, block) for widths in product_widths(s))
+    else:
+        luts += sum(3 * a * b for a, b in product_widths(s))
+    return Resources(luts, brams, dsps, sprams)
 
 
 def _multipliers(design: Design) -> int:
@@ -102,6 +112,13 @@ def _multipliers(design: Design) -> int:
     return count
 
 
+def likely_rate(design: Design, chip: Chip) -> float:
+    """Updates a second, from the low end of the clocks that designs of its kind have reached."""
+    s = design.schedule
+    share = 0.7 if chip.family == "ice40" else 0.5 if not s.deep else 0.75 if isinstance(s, General) else 0.8
+    return chip.aim_mhz * share * 1e6 / s.interval
+
+
 def excesses(design: Design, chip: Chip) -> list[str]:
     """What the design needs more of than the chip has."""
     names = ("logic cells", "block RAMs", "multipliers", "SPRAMs")
@@ -113,14 +130,14 @@ def excesses(design: Design, chip: Chip) -> list[str]:
 def _designs(config: Config, chip: Chip, name: str | None, lanes: int | None) -> Iterator[Design]:
     """Fastest first, each with the smallest replay buffer."""
     Schedule.of(config, name, lanes)  # refuses what makes no sense
-    ecp5 = chip.family == "ecp5"
-    name = "shallow" if name == "streaming" and not ecp5 else name
-    every = [Schedule.of(config, n) for n in (["streaming"] if ecp5 else []) + ["shallow"]]
+    large = chip.family == "ecp5"
+    name = "shallow" if name == "streaming" and not large else name
+    every = [Schedule.of(config, n) for n in ["streaming"] * large + ["shallow"] if not config.serial_only]
     every += [Schedule.of(config, "serial", count) for count in reversed(lane_counts(config))]
     schedules = [s for s in every if name in (None, s.name) and lanes in (None, s.lanes)]
     # nextpnr times an iCE40 multiplier only if it is one block with its own registers.
     squarers = len(config.outputs) * (1 if config.weight_bits <= 18 else 4)
-    blocks = squarers <= chip.dsps and (ecp5 or config.weight_bits <= 16)
+    blocks = squarers <= chip.dsps and (large or config.weight_bits <= 16)
     for schedule in schedules:
         yield Design(schedule, MIN_REPLAY, 0, blocks)
         if isinstance(schedule, Serial) and chip.sprams >= schedule.lanes:
@@ -128,15 +145,19 @@ def _designs(config: Config, chip: Chip, name: str | None, lanes: int | None) ->
 
 
 def fitting_designs(
-    config: Config, board: Board, schedule: str | None = None, lanes: int | None = None
+    config: Config, board: Board, schedule: str | None = None, lanes: int | None = None, *, first: bool = False
 ) -> list[Design]:
     """Fastest first, each with the largest replay buffer that fits. None fitting is an error."""
     chip, found = board.chip, []
     designs = list(_designs(config, chip, schedule, lanes))
     for design in designs:
+        if excesses(design, chip):
+            continue
         sizes = (MAX_CAPACITY >> n for n in range((MAX_CAPACITY // MIN_REPLAY).bit_length()))
         larger = (replace(design, replay_capacity=size) for size in sizes)
-        found += [d for d in larger if not excesses(d, chip)][:1]
+        found += [next(d for d in larger if not excesses(d, chip))]
+        if first:
+            break
     if found:
         return found
     closest = min(designs, key=lambda d: (len(excesses(d, chip)), estimate(d, chip).brams))
@@ -145,7 +166,7 @@ def fitting_designs(
         f"its {config.weight_count:,} weights of {config.weight_bits} bits are too many: use fewer "
         "tilings, wider tiles, a hashed table or fewer weight_bits"
         if any("RAM" in excess for excess in over)
-        else "use fewer outputs or weight_bits"
+        else "use fewer outputs or weight_bits" + ", or a box field" * config.shaped
     )
     if schedule or lanes:
         advice = f"leave the schedule and lanes open, or {advice.split(': ')[-1]}"

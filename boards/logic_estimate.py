@@ -3,8 +3,12 @@
 import numpy as np
 
 from cmac_fpga.golden import hash_constants
-from cmac_fpga.golden.schedule import Schedule, Streaming
+from cmac_fpga.golden.formats import MANTISSA_BITS
+from cmac_fpga.golden.linear import signed_digits
+from cmac_fpga.golden.rule_constants import GAIN_POINT
+from cmac_fpga.golden.schedule import General, Schedule, Serial, Streaming
 from cmac_fpga.hdl.device import Design
+from cmac_fpga.hdl.field import FRACTION
 from cmac_fpga.hdl.multiplier import row_count
 from cmac_fpga.hdl.rate import MAX_MANTISSA
 
@@ -14,10 +18,61 @@ COSTS = {
 }
 """Cells for each unit of `sizes`, fitted by least squares to what Yosys and nextpnr made of drawn
 designs. tests/test_boards.py checks them on other designs."""
+VARIANT_COSTS = {"ice40": 1.0, "ecp5": 1.0}
 
 
 def logic_cells(design: Design, family: str, multiplexed: int) -> int:
-    return round(float(np.dot(COSTS[family], sizes(design, family, multiplexed))))
+    plain = float(np.dot(COSTS[family], sizes(design, family, multiplexed)))
+    return round(plain + VARIANT_COSTS[family] * _variants(design.schedule, family))
+
+
+def held_bits(s: Serial) -> int:
+    """What each lane keeps of a cell between reading and writing it."""
+    config = s.config
+    shares = FRACTION.width if isinstance(s, General) and s.has_shares else 0
+    cell = config.weight_bits * config.cell_words + config.counts_visits
+    return cell + shares + max(1, (s.bank_depth - 1).bit_length())
+
+
+def product_widths(s: Schedule) -> list[tuple[int, int]]:
+    """The operands of every multiplication that breakpoints, fields and rules add."""
+    config, fraction = s.config, FRACTION.width
+    widths = [
+        ((f.last - f.first).bit_length(), max(seg.multiplier for seg in f.segments).bit_length())
+        for f in config.input_formats
+        if f.bends
+    ]
+    if isinstance(s, General):
+        outputs, gain, winner = len(config.outputs), s.rule.gain_bits, config.rule == "winner"
+        lane = [(config.weight_bits + winner, fraction)] * outputs * s.has_shares
+        if config.shaped:
+            count = len(config.geometry.shaped_slots) - 1 + bool(gain) + (s.share > s.credit)
+            lane += [(fraction, fraction)] * count + [(config.weight_bits, fraction)] * outputs
+        pace = gain + GAIN_POINT + MANTISSA_BITS
+        widths += lane * s.lanes + [(config.arithmetic.error.bits, pace)] * outputs * bool(gain)
+    return widths
+
+
+def _variants(s: Schedule, family: str) -> float:
+    """Bits of arithmetic that the choices beyond a plain CMAC add."""
+    config, geometry = s.config, s.config.geometry
+    outputs, bits = len(config.outputs), config.weight_bits
+    digits = sum(len(signed_digits(k)) for term in config.linear_terms for k in term.slopes)
+    size = digits * 24.0 + 40 * len(config.knobs) + 60 * bool(config.anneal_after)
+    size += sum(80 + 12 * len(f.bends) for f in config.input_formats if f.bends)
+    if not config.regular:
+        kinds = min(s.groups, len(config.all_layers))
+        slot = config.tile_bits * (1 + s.groups / 24 + kinds / 4) + 8
+        size += s.lanes * geometry.slots * slot
+    if isinstance(s, General):
+        extras = [config.momentum, config.smoothing, config.leak is not None, config.weight_limit]
+        lane = outputs * bits * (3.5 * sum(map(bool, extras)) + s.has_shares + 2.5 * config.shaped)
+        lane += 25 * len(geometry.shaped_slots) + 50 * bool(s.rule.gain_bits) + 40 * config.counts_visits
+        dividers = outputs * config.averaged + bool(s.rule.gain_bits)
+        size += s.lanes * lane + dividers * (100 + 48 * s.divider_bits) + outputs * 100 * s.guarded
+        if family == "ice40":  # a flip-flop takes a logic cell of its own
+            size += s.lanes * held_bits(s) * (s.write - s.step + s.share - s.weights) * 0.7
+    return size
 
 
 def sizes(design: Design, family: str, multiplexed: int) -> list[float]:
@@ -35,10 +90,10 @@ def sizes(design: Design, family: str, multiplexed: int) -> list[float]:
         products += outputs * (_product(error, MAX_MANTISSA) + 7 * error)
     overlap = delays = 0.0
     if isinstance(s, Streaming):
-        direct = config.addressing == "direct"
+        direct = s.by_parity
         tag = len(config.inputs) if direct else address
         overlap = s.depth * s.lanes * (2 + tag / 1.5)
-        overlap += direct * s.depth * len(config.inputs) * (config.positions.bit_length() + 4)
+        overlap += direct * s.depth * len(config.inputs) * (max(config.positions).bit_length() + 4)
         delays = s.lanes * (address + direct * tag) * s.depth + sample * s.write
         if s.deep:
             lanes = s.lanes * (7 * word + 2 * address + 20)
@@ -63,10 +118,10 @@ def _addressing(s: Schedule, address: int) -> float:
     config = s.config
     coordinates = sum(hash_constants.coordinate_bits(config))
     tables = 1 + s.groups / 8 if s.groups > 1 else 0  # a lane's constants change with the group
-    lane = len(config.inputs) * config.tile_bits * (0.3 + tables)
+    lane = config.regular * len(config.inputs) * config.tile_bits * (0.3 + tables)
     if config.addressing == "direct":
-        rows = sum(stride.bit_count() for stride in hash_constants.strides(config))
-        return s.lanes * (lane + address * (1 + len(config.inputs) / 4)) + rows * address
+        rows = sum(stride.bit_count() for stride in config.geometry.strides[0])
+        return s.lanes * (lane + address * (1 + config.geometry.slots / 4)) + rows * address
     if config.addressing == "fnv1a":
         rounds = hash_constants.fnv_rounds(config)
         mixing = sum(1 + multiplier.bit_count() / 2 for _, _, multiplier in rounds)

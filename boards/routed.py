@@ -11,7 +11,8 @@ import numpy as np
 
 from cmac_fpga.boards import ram_map
 from cmac_fpga.boards.table import Board
-from cmac_fpga.golden.config import Checked, Config
+from cmac_fpga.golden.checked import Checked
+from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.formats import Ints
 from cmac_fpga.golden.schedule import Schedule

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from cmac_fpga.golden.config import Checked, Real
+from cmac_fpga.golden.checked import Checked, Real
 from cmac_fpga.golden.errors import CmacError, suggest
 
 

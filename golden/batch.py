@@ -1,12 +1,13 @@
 """The check that every way of running a model makes on a batch of samples."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from cmac_fpga.golden.config import Config
-from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.golden.errors import CmacError, suggest
 from cmac_fpga.golden.formats import Ints, Word
 
 
@@ -36,3 +37,15 @@ def check_fits(numbers: NDArray[Any], word: Word, what: str) -> None:
     for extreme in (numbers.min(), numbers.max()) if numbers.size else ():
         if not word.low <= extreme <= word.high:
             raise CmacError(f"{what} of {extreme} is outside {word.low} to {word.high}")
+
+
+def checked_knobs(config: Config, knobs: Mapping[str, int]) -> dict[str, int]:
+    """Every knob's code, in the model's order; those not named keep the model's."""
+    for name, code in knobs.items():
+        if name not in config.knobs:
+            advice = suggest(name, config.knobs) if config.knobs else "set it when you fit"
+            raise CmacError(f"this model has no run-time setting {name!r}; {advice}")
+        word = config.knobs[name].word
+        if not isinstance(code, int | np.integer) or not word.low <= code <= word.high:
+            raise CmacError(f"{name} takes a whole code from {word.low} to {word.high}, not {code}")
+    return config.knob_codes | {name: int(code) for name, code in knobs.items()}

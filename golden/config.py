@@ -1,107 +1,26 @@
 """What a model computes. How it is built (schedule, lanes, board) is kept elsewhere."""
 
 import math
-from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import model_validator
 
-from cmac_fpga.golden.errors import CmacError, suggest
+from cmac_fpga.golden.checked import Real
+from cmac_fpga.golden.columns import Column, Input, check_column_counts
+from cmac_fpga.golden.errors import suggest
 from cmac_fpga.golden.formats import Arithmetic, InputFormat, OutputFormat, Word
+from cmac_fpga.golden.geometry import Geometry
+from cmac_fpga.golden.knobs import GUARDS, Knob, guard_knobs
+from cmac_fpga.golden.linear import LinearTerm
+from cmac_fpga.golden.settings import Displacement, Layer, Settings
 
-MAX_COLUMNS = 16
 MAX_WEIGHTS = 1 << 26
-
-Whole = Annotated[int, Field(strict=True)]
-Real = Annotated[float, Field(strict=True, allow_inf_nan=False)]
-WordName = Annotated[str, Field(pattern=r"^[su]([2-9]|1[0-9]|2[0-4])$")]
-
-
-class Checked(BaseModel):
-    """Frozen settings whose faults are reported in one line each."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            fault = error.errors()[0]
-        name = ".".join(str(part) for part in fault["loc"] if "[" not in str(part))
-        if fault["type"] == "value_error":
-            raise CmacError(str(fault["ctx"]["error"]))
-        if fault["type"] == "extra_forbidden":
-            raise CmacError(f"unknown setting {name!r}; {suggest(name, cls.model_fields)}")
-        if fault["type"] == "missing":
-            raise CmacError(f"the setting {name!r} is missing")
-        if fault["type"] == "string_pattern_mismatch":
-            raise CmacError(f"{name} = {fault['input']!r}: write s or u and 2 to 24 bits, as 's12'")
-        raise CmacError(f"{name} = {fault['input']!r}: {fault['msg']}")
-
-    def changed(self, **changes: Any) -> Self:
-        return self.parse(self.model_dump(exclude_unset=True) | changes)
-
-
-class Column(Checked):
-    """A named input or output and its range, in the user's units."""
-
-    name: Annotated[str, Field(min_length=1)]
-    low: Real
-    high: Real
-
-    @model_validator(mode="after")
-    def _has_width(self) -> Self:
-        if not 1e-300 < self.high - self.low < 1e300:
-            raise ValueError(
-                f"{self.name!r} has no usable range ({self.low:g} to {self.high:g}); declare one "
-                f"with --range {self.name}=LOW:HIGH, or under `ranges` in the settings"
-            )
-        return self
-
-
-class Input(Column):
-    word: WordName | None = None
-    """The user's own integer word, such as "s12"; otherwise the word follows from the tiles."""
-
-    @model_validator(mode="after")
-    def _fits_word(self) -> Self:
-        if self.word:
-            word = Word.named(self.word)
-            if self.low % 1 or self.high % 1 or self.low < word.low or self.high > word.high:
-                raise ValueError(
-                    f"{self.name!r} is a {self.word} word, so its range must be whole numbers "
-                    f"within {word.low} to {word.high}, not {self.low:g} to {self.high:g}"
-                )
-        return self
-
-
-class Settings(Checked):
-    """The choices that do not depend on the data. docs/settings.md explains each."""
-
-    tilings: Annotated[Whole, Field(ge=1, le=256)] = 32
-    tile_width: Annotated[Real, Field(ge=1 / 4096, le=1)] = 0.1
-    addressing: Literal["direct", "salted", "fnv1a", "bit_select"] = "direct"
-    table_size: Annotated[Whole, Field(ge=2, le=1 << 22)] | None = None
-    hash_seed: Annotated[Whole, Field(ge=0)] = 0
-    rate: Annotated[Real, Field(ge=1 / 1024, le=1)] = 0.35
-    weight_bits: Annotated[Whole, Field(ge=8, le=24)] = 18
-
-    @model_validator(mode="after")
-    def _table_suits_addressing(self) -> Self:
-        if self.addressing == "direct":
-            if self.table_size is not None:
-                raise ValueError(
-                    f"table_size = {self.table_size} has no meaning with direct addressing; "
-                    'remove it, or set addressing = "salted"'
-                )
-        elif self.table_size is None or self.table_size.bit_count() != 1:
-            raise ValueError(
-                f"{self.addressing} addressing needs a table_size that is a power of two, "
-                f"such as 1024, not {self.table_size}"
-            )
-        return self
+MAX_POSITIONS = 1 << 26
+LINEAR_TILE_BITS = 10
+"""A linear term works on input codes, so they must be much finer than the tiles' offsets."""
+BENT_CODES = 1 << 16
+"""The codes of a real input that has breakpoints."""
 
 
 class Config(Settings):
@@ -109,8 +28,11 @@ class Config(Settings):
 
     inputs: tuple[Input, ...]
     outputs: tuple[Column, ...]
-    displacement: tuple[Annotated[Whole, Field(ge=0, le=1 << 16)], ...]
-    """Along input i, tiling t is moved by (t * displacement[i] mod tilings) / tilings tiles."""
+    displacement: Displacement
+    """Along input i, tiling t is moved by (t * displacement[i] mod tilings) / tilings tiles.
+    Layers have their own."""
+    lines: tuple[tuple[Real, ...], ...] = ()
+    """The linear term of each output: its value in the middle of the ranges, then its slopes."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -118,46 +40,119 @@ class Config(Settings):
         names = [column.name for column in self.inputs + self.outputs]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"the column {twice[0]!r} is named twice; give each column one role")
-        if len(self.displacement) != len(self.inputs):
-            raise ValueError(
-                f"offsets = {list(self.displacement)} needs one number for each of the "
-                f"{len(self.inputs)} inputs"
-            )
+        self._check_layers()
+        if max(self.positions) > MAX_POSITIONS:
+            raise ValueError("the finest tiles are too narrow for this field; use wider ones")
         if self.weight_count > MAX_WEIGHTS:
             raise ValueError(
                 f"these settings need {self.weight_count:,} weights and the limit is "
                 f'{MAX_WEIGHTS:,}; use wider tiles, or addressing = "salted" with a table_size'
             )
+        self._check_lines()
+        assert self.input_formats  # breakpoints that share a code are refused there
         return self
+
+    def _check_layers(self) -> None:
+        if (count := sum(layer.tilings for layer in self.all_layers)) != self.tilings:
+            raise ValueError(f"the layers have {count} tilings in all, not {self.tilings}")
+        tiled = {column.name: column for column in self.inputs if not column.discrete}
+        if not tiled:
+            raise ValueError("every input is discrete; leave at least one to be tiled")
+        for layer in self.all_layers:
+            for name in layer.inputs:
+                if name not in tiled or layer.inputs.count(name) > 1:
+                    raise ValueError(
+                        f"a layer names {name!r}, which is repeated or is no input with tiles; "
+                        f"{suggest(name, tiled)}"
+                    )
+            if not layer.inputs or len(layer.displacement) != len(layer.inputs):
+                raise ValueError(
+                    f"offsets = {list(layer.displacement)} needs one number for each of the "
+                    f"{len(layer.inputs)} inputs"
+                )
+            if layer.within and len(layer.within) != len(layer.inputs):
+                raise ValueError(f"within needs a pair for each of {', '.join(layer.inputs)}")
+            for name, region in zip(layer.inputs, layer.within, strict=False):
+                if tiled[name].periodic and region != (0, 1):
+                    raise ValueError(f"{name!r} is periodic, so its part of within must be [0, 1]")
+
+    def _check_lines(self) -> None:
+        if self.lines and list(map(len, self.lines)) != [1 + len(self.inputs)] * len(self.outputs):
+            raise ValueError("lines needs a value and a slope for each input, for every output")
+        for (middle, *slopes), output in zip(self.lines, self.outputs, strict=False):
+            rises = (abs(s) * (c.high - c.low) for s, c in zip(slopes, self.inputs, strict=True))
+            if not abs(middle - output.low) + sum(rises) < 1024 * (output.high - output.low):
+                raise ValueError(
+                    f"the linear term is far outside the range of {output.name!r}; widen that "
+                    "range, or set linear = false"
+                )
+
+    @cached_property
+    def all_layers(self) -> tuple[Layer, ...]:
+        tiled = tuple(column.name for column in self.inputs if not column.discrete)
+        return self.layers or (
+            Layer(tilings=self.tilings, inputs=tiled, displacement=self.displacement),
+        )
+
+    @property
+    def regular(self) -> bool:
+        """Whether all tilings are shifted copies of one box grid over every input."""
+        special = any(column.periodic or column.discrete for column in self.inputs)
+        return not (self.layers or self.shaped or special)
 
     @cached_property
     def tile_bits(self) -> int:
         """A tile is 2**tile_bits positions wide: enough to place every tiling's offset."""
-        return (self.tilings - 1).bit_length() + (0 if self.tilings.bit_count() == 1 else 3)
+        bits = (self.tilings - 1).bit_length() + (0 if self.tilings.bit_count() == 1 else 3)
+        bits = max(bits, self.field_bits * self.shaped, LINEAR_TILE_BITS * bool(self.lines))
+        return bits - min(0, *(layer.level for layer in self.all_layers))
 
     @cached_property
-    def positions(self) -> int:
-        """How many positions an input's range covers."""
-        return math.ceil((1 << self.tile_bits) / self.tile_width - 1e-9)
+    def positions(self) -> tuple[int, ...]:
+        """How many positions each input's range covers."""
+
+        def count(column: Input) -> int:
+            width = column.tile_width or self.tile_width
+            if column.discrete:
+                return int(column.high - column.low) + 1
+            if not column.periodic:
+                return math.ceil((1 << self.tile_bits) / width - 1e-9)
+            levels = (layer.level for layer in self.all_layers if column.name in layer.inputs)
+            widest = max(0, 0, *levels)  # a period holds a whole number of every layer's tiles
+            return max(1, round(1 / width / 2**widest)) << widest + self.tile_bits
+
+        return tuple(map(count, self.inputs))
 
     @cached_property
-    def offsets(self) -> tuple[tuple[int, ...], ...]:
-        """In positions, by input and then by tiling."""
-        count = self.tilings
-        return tuple(
-            tuple((t * step % count << self.tile_bits) // count for t in range(count))
-            for step in self.displacement
+    def geometry(self) -> Geometry:
+        return Geometry.of(
+            self.inputs,
+            self.positions,
+            self.all_layers,
+            self.tile_bits,
+            shaped=self.shaped,
+            slopes=self.cell == "linear",
         )
+
+    @property
+    def grids(self) -> int:
+        return len(self.geometry.axes)
 
     @cached_property
     def tiles(self) -> tuple[int, ...]:
-        """How many tile coordinates each input can take."""
-        return tuple(1 + (self.positions - 1 + max(row) >> self.tile_bits) for row in self.offsets)
+        """How many tile coordinates each slot can take."""
+        by_slot = zip(*self.geometry.axes, strict=True)
+        return tuple(max(axis.tiles for axis in axes) for axes in by_slot)
 
     @cached_property
     def cells(self) -> int:
-        """Cells in one tiling's table."""
-        return self.table_size or math.prod(self.tiles)
+        """Cells in one grid's table."""
+        return self.table_size or self.geometry.cells
+
+    @property
+    def cell_words(self) -> int:
+        """A cell holds a weight for each output, then any momentum of each, then any visits."""
+        return len(self.outputs) * (1 + bool(self.momentum)) + self.counts_visits
 
     @property
     def address_bits(self) -> int:
@@ -165,7 +160,7 @@ class Config(Settings):
 
     @property
     def table_shape(self) -> tuple[int, int, int]:
-        return self.tilings, self.cells, len(self.outputs)
+        return self.grids, self.cells, self.cell_words
 
     @property
     def weight_count(self) -> int:
@@ -173,25 +168,58 @@ class Config(Settings):
 
     @cached_property
     def arithmetic(self) -> Arithmetic:
-        return Arithmetic.for_model(self.tilings, self.weight_bits, self.rate)
+        extra = {"linear": bool(self.lines), "clipped": bool(self.serial_only)}
+        if not self.averaged:
+            return Arithmetic.for_model(self.grids, self.weight_bits, self.rate, **extra)
+        terms = 1 + len(self.geometry.shaped_slots) * (self.cell == "linear")
+        reach = 1 << (terms - 1).bit_length()
+        return Arithmetic.for_model(
+            1, self.weight_bits, self.rate, headroom=self.headroom_bits, reach=reach, **extra
+        )
+
+    @cached_property
+    def knobs(self) -> dict[str, Knob]:
+        return guard_knobs(self, self.arithmetic)
+
+    @property
+    def knob_codes(self) -> dict[str, int]:
+        return {name: knob.code for name, knob in self.knobs.items()}
+
+    @property
+    def adjustable(self) -> dict[str, Any]:
+        """The settings whose values only say how the gateware powers up, for `model_dump`."""
+        return dict.fromkeys(("rate", *GUARDS), True)
+
+    @property
+    def stateful(self) -> bool:
+        """Whether results depend on more than the table: state that writing a weight restarts."""
+        return self.anneal_after is not None
 
     @cached_property
     def input_formats(self) -> tuple[InputFormat, ...]:
-        tile = self.tile_width / (1 << self.tile_bits)
-        return tuple(
-            InputFormat.for_word(Word.named(c.word), int(c.low), int(c.high), self.positions)
-            if c.word
-            else InputFormat.for_real(c.low, c.high, (c.high - c.low) * tile, self.positions)
-            for c in self.inputs
-        )
+        return tuple(map(self._input_format, self.inputs, self.positions))
+
+    def _input_format(self, c: Input, positions: int) -> InputFormat:
+        span = c.high - c.low
+        if c.word or c.discrete:
+            word = Word.named(c.word) if c.word else Word.holding(int(max(-c.low, c.high)) + 1)
+            form = InputFormat.for_word(word, int(c.low), int(c.high), positions)
+            span += 1
+        elif c.breakpoints:
+            form = InputFormat.for_real(c.low, c.high, span / BENT_CODES, BENT_CODES)
+        else:
+            tile = (c.tile_width or self.tile_width) / (1 << self.tile_bits)
+            unit = span / positions if c.periodic else span * tile
+            form = InputFormat.for_real(c.low, c.high, unit, positions)
+        form = form.bent(c.name, c.breakpoints, positions) if c.breakpoints else form
+        return form.repeating(c.low, span) if c.periodic else form
 
     @cached_property
     def output_formats(self) -> tuple[OutputFormat, ...]:
         word = self.arithmetic.weight
         return tuple(OutputFormat.for_range(word, c.low, c.high) for c in self.outputs)
 
-
-def check_column_counts(inputs: int, outputs: int) -> None:
-    for role, count in (("inputs", inputs), ("outputs", outputs)):
-        if not 1 <= count <= MAX_COLUMNS:
-            raise CmacError(f"a model has 1 to {MAX_COLUMNS} {role}, not {count}; see --{role}")
+    @cached_property
+    def linear_terms(self) -> tuple[LinearTerm, ...]:
+        lines = zip(self.lines, self.output_formats, strict=False)
+        return tuple(LinearTerm.of(line, self.input_formats, form) for line, form in lines)

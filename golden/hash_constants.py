@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import math
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -15,11 +14,6 @@ FNV_BASIS = 0xCBF29CE484222325
 FNV_PRIME = 0x100000001B3
 
 
-def strides(config: Config) -> list[int]:
-    """Direct addressing: address = sum of coordinate * stride, the first input varying fastest."""
-    return [math.prod(config.tiles[:i]) for i in range(len(config.inputs))]
-
-
 def coordinate_bits(config: Config) -> list[int]:
     return [(tiles - 1).bit_length() for tiles in config.tiles]
 
@@ -28,13 +22,13 @@ def coordinate_bits(config: Config) -> list[int]:
 def xor_columns(config: Config) -> Ints:
     """Salted and bit-select addressing: what each set coordinate bit XORs into the address.
 
-    Indexed by input, bit and tiling. Bits are dealt out lowest first, and the first columns
+    Indexed by slot, bit and grid. Bits are dealt out lowest first, and the first columns
     dealt are independent, so nearby tiles never collide and the whole table is used.
     """
-    widths = coordinate_bits(config)
-    order = [(i, b) for b in range(max(widths)) for i, width in enumerate(widths) if b < width]
-    columns = np.zeros((len(widths), max(widths), config.tilings), np.int32)
-    for tiling in range(config.tilings):
+    widest = max(coordinate_bits(config))
+    columns = np.zeros((config.geometry.slots, widest, config.grids), np.int32)
+    for tiling, axes in enumerate(config.geometry.axes):
+        order = [(i, b) for b in range(widest) for i, axis in enumerate(axes) if axis.tiles > 1 << b]
         dealt = (
             _salted_columns(config, tiling)
             if config.addressing == "salted"
@@ -60,7 +54,7 @@ def _salted_columns(config: Config, tiling: int) -> Iterator[int]:
 
 
 def fnv_rounds(config: Config) -> list[tuple[int, int, int]]:
-    """64-bit FNV-1a over 8-byte coordinates, modulo the table: (input, byte, multiplier) rounds.
+    """64-bit FNV-1a over 8-byte coordinates, modulo the table: (slot, byte, multiplier) rounds.
 
     Low bits of the state depend only on low bits, and a zero byte is one more multiplication,
     so each run of zero bytes joins the multiplier of the byte before it.

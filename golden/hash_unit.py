@@ -1,34 +1,62 @@
 """Hash units: from a tile's coordinates to its cell in the tiling's table."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.formats import Ints
-from cmac_fpga.golden.hash_constants import FNV_BASIS, fnv_rounds, strides, xor_columns
+from cmac_fpga.golden.hash_constants import FNV_BASIS, fnv_rounds, xor_columns
+from cmac_fpga.golden.quantizer import OUTSIDE
+
+DIRECT, FNV1A, XOR = range(3)
 
 
-class HashUnit:
-    def __init__(self, config: Config) -> None:
-        self._config = config
+class HashUnit(NamedTuple):
+    """Plain arrays, so that compiled loops can take it."""
+
+    kind: int
+    constants: Ints
+    cells: int
+    basis: int
+    windowed: bool
+
+    @classmethod
+    def of(cls, config: Config) -> "HashUnit":
         if config.addressing == "direct":
-            self._constants = np.array(strides(config), np.int32)
+            kind, constants = DIRECT, np.array([config.geometry.strides], np.int32)
         elif config.addressing == "fnv1a":
-            self._constants = np.array(fnv_rounds(config), np.int32)
+            kind, constants = FNV1A, np.array([fnv_rounds(config)], np.int32)
         else:
-            self._constants = xor_columns(config)
-
-    def __call__(self, coordinates: Ints) -> Ints:
-        """Addresses by tiling and sample."""
-        cells = self._config.cells
-        if self._config.addressing == "direct":
-            return _direct(coordinates, self._constants)
-        if self._config.addressing == "fnv1a":
-            return _fnv1a(coordinates, self._constants, FNV_BASIS % cells, cells - 1)
-        return _xor(coordinates, self._constants)
+            kind, constants = XOR, xor_columns(config)
+        cells = config.cells
+        return cls(kind, constants, cells, FNV_BASIS % cells, config.geometry.windowed)
 
 
-@njit(cache=True)
+@register_jitable
+def address(unit: HashUnit, coordinates: Ints) -> Ints:
+    """Addresses by grid and sample."""
+    if unit.kind == DIRECT:
+        addresses = _direct(coordinates, unit.constants[0])
+    elif unit.kind == FNV1A:
+        addresses = _fnv1a(coordinates, unit.constants[0], unit.basis, unit.cells - 1)
+    else:
+        addresses = _xor(coordinates, unit.constants)
+    if unit.windowed:
+        _gather_outsiders(coordinates, addresses, unit.cells - 1)
+    return addresses
+
+
+@njit(cache=True, nogil=True)
+def _gather_outsiders(coordinates: Ints, addresses: Ints, cell: int) -> None:
+    for slot, t, n in np.ndindex(coordinates.shape):
+        if coordinates[slot, t, n] == OUTSIDE:
+            addresses[t, n] = cell
+
+
+@njit(cache=True, nogil=True)
 def _direct(coordinates: Ints, strides: Ints) -> Ints:
     inputs, tilings, samples = coordinates.shape
     addresses = np.empty((tilings, samples), np.int32)
@@ -36,13 +64,13 @@ def _direct(coordinates: Ints, strides: Ints) -> Ints:
         for n in range(samples):
             addresses[t, n] = coordinates[0, t, n]  # its stride is 1
         for i in range(1, inputs):
-            stride = strides[i]
+            stride = strides[t, i]
             for n in range(samples):
                 addresses[t, n] += coordinates[i, t, n] * stride
     return addresses
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _xor(coordinates: Ints, columns: Ints) -> Ints:
     inputs, tilings, samples = coordinates.shape
     addresses = np.zeros((tilings, samples), np.int32)
@@ -55,7 +83,7 @@ def _xor(coordinates: Ints, columns: Ints) -> Ints:
     return addresses
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _fnv1a(coordinates: Ints, rounds: Ints, basis: int, mask: int) -> Ints:
     _, tilings, samples = coordinates.shape
     addresses = np.full((tilings, samples), basis, np.int32)

@@ -2,25 +2,30 @@
 
 import math
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
-from cmac_fpga.golden.config import (
-    Config,
-    Real,
-    Settings,
-    Whole,
+from cmac_fpga.golden.checked import Real, Whole
+from cmac_fpga.golden.columns import (
+    MAX_BREAKPOINTS,
+    TileWidth,
     WordName,
     check_column_counts,
+    column_key,
 )
+from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError, suggest
 from cmac_fpga.golden.files import PathLike
 from cmac_fpga.golden.formats import Reals, Word
+from cmac_fpga.golden.layout import balanced_subsets, level_displacement, spread_displacement
+from cmac_fpga.golden.settings import Layer, Settings
 
+USUAL_PERIODS = ((0, 1), (0, 2 * math.pi), (-math.pi, math.pi), (0, 360), (-180, 180))
 INPUT_HEADROOM = 0.05
 OUTPUT_HEADROOM = 0.5
 """What a range taken from data gains at each end, as a share of the data's span."""
@@ -53,11 +58,25 @@ class Recipe(Settings):
     input_range: tuple[Real, Real] | None = None
     ranges: dict[str, tuple[Real, Real]] = {}  # noqa: RUF012 (pydantic copies defaults)
     words: dict[str, WordName] = {}  # noqa: RUF012
+    tile_widths: dict[str, TileWidth] = {}  # noqa: RUF012
+    periodic: tuple[str, ...] = ()
+    discrete: tuple[str, ...] = ()
+    breakpoints: dict[str, tuple[Real, ...] | Annotated[Whole, Field(ge=1, le=MAX_BREAKPOINTS)]] = {}  # noqa: RUF012
+    """Where they are, or how many `fit` is to place."""
+    subsets: tuple[tuple[str, ...], ...] | Annotated[Whole, Field(ge=1)] = ()
+    resolutions: tuple[Real, ...] = ()
+    linear: bool = False
 
-    @field_validator("offsets", "addressing", mode="before")
+    solver: Literal["epochs", "kernel"] = "epochs"
+    ridge: Annotated[Real, Field(ge=1e-12, le=1e6)] | None = None
+    taper: Annotated[Real, Field(ge=0, le=8)] = 2.0
+    refinements: Annotated[Whole, Field(ge=0, le=8)] = 0
+    fill: bool = False
+
+    @field_validator("offsets", "solver", mode="before")
     @classmethod
-    def _any_case(cls, value: object) -> object:
-        return value.lower().replace("-", "_") if isinstance(value, str) else value
+    def _lower_case(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value
 
     @classmethod
     def of(cls, preset: str | None = None, **settings: Any) -> Self:
@@ -79,15 +98,27 @@ class Recipe(Settings):
         """Fix what the recipe leaves open. Ranges that it does not declare come from x and y."""
         check_column_counts(len(inputs), len(outputs))
         ranges = _by_column("ranges", self.ranges, [*inputs, *outputs])
-        words = _by_column("words", self.words, inputs)
+        words, widths, breakpoints = (
+            _by_column(name, getattr(self, name), inputs)
+            for name in ("words", "tile_widths", "breakpoints")
+        )
+        periodic = _spelt("periodic", self.periodic, inputs)
+        discrete = _spelt("discrete", self.discrete, inputs)
 
         def input_column(name: str, data: Reals) -> dict[str, Any]:
             span = ranges.get(name)
+            if span is None and name in discrete:
+                span = (float(data.min()), float(data.max()))
             if span is None and name in words:
                 word = Word.named(words[name])
                 span = (word.low, word.high)
-            low, high = span or self.input_range or _widened(data, INPUT_HEADROOM)
-            return {"name": name, "low": low, "high": high, "word": words.get(name)}
+            span = span or self.input_range
+            low, high = span or (_period(name, data) if name in periodic else _widened(data, INPUT_HEADROOM))
+            column = {"name": name, "low": low, "high": high, "word": words.get(name)}
+            column |= {"periodic": name in periodic, "discrete": name in discrete}
+            placed = breakpoints.get(name, ())
+            column["breakpoints"] = placed if isinstance(placed, tuple) else ()
+            return column | {"tile_width": widths.get(name)}
 
         def output_column(name: str, data: Reals) -> dict[str, Any]:
             if not self.centred:
@@ -97,24 +128,63 @@ class Recipe(Settings):
                 low, high = min(low, -high), max(high, -low)
             return {"name": name, "low": low, "high": high}
 
-        displacement = self.offsets
-        if displacement == "diagonal":
-            displacement = (1,) * len(inputs)
-        elif displacement == "displaced":
-            displacement = spread_displacement(self.tilings, len(inputs))
+        columns = list(map(input_column, inputs, x.T))
+        tiled = [name for name in inputs if name not in discrete]
+        layers = self._layers(tiled) if tiled else []
+        settings = self.model_dump(include=set(Settings.model_fields))
+        if self.layers and "tilings" not in self.model_fields_set:
+            settings["tilings"] = sum(layer.tilings for layer in layers)
         return Config.parse(
-            self.model_dump(include=set(Settings.model_fields))
+            settings
             | {
-                "inputs": list(map(input_column, inputs, x.T)),
+                "inputs": columns,
                 "outputs": list(map(output_column, outputs, y.T)),
-                "displacement": displacement,
+                "displacement": () if layers else self._displacement(self.tilings, len(tiled)),
+                "layers": layers,
+                "lines": _fit_lines(columns, x, y) if self.linear else (),
             }
         )
 
+    def _displacement(self, tilings: int, inputs: int) -> tuple[int, ...]:
+        if self.offsets == "diagonal":
+            return (1,) * inputs
+        if self.offsets == "displaced":
+            smooth = self.field != "box"
+            return (level_displacement if smooth else spread_displacement)(tilings, inputs)
+        return self.offsets
 
-def column_key(name: str) -> str:
-    """What is left of a column's name without letter case, underscores and stray spaces."""
-    return " ".join(name.lstrip("'").replace("_", " ").split()).casefold()
+    def _layers(self, tiled: list[str]) -> list[Layer]:
+        layers = list(self.layers)
+        if self.subsets or self.resolutions:
+            if layers:
+                raise CmacError("give layers, or subsets and resolutions, but not both")
+            widths, subsets = self.resolutions or (1.0,), self.subsets or ((),)
+            if isinstance(subsets, int):
+                size, most = min(subsets, len(tiled)), max(1, self.tilings // len(widths))
+                chosen = balanced_subsets(len(tiled), size, most)
+                if len(set().union(*chosen)) < len(tiled):
+                    raise CmacError(f"subsets = {size} leaves inputs out; use more tilings")
+                subsets = tuple(tuple(tiled[i] for i in subset) for subset in chosen)
+            kinds = list(product(widths, subsets))
+            each, spare = divmod(self.tilings, len(kinds))
+            if not each:
+                raise CmacError(f"{len(kinds)} layers need as many tilings, not {self.tilings}")
+            layers = [
+                Layer.parse({"tilings": each + (n < spare), "inputs": subset, "width": width})
+                for n, (width, subset) in enumerate(kinds)
+            ]
+
+        def completed(layer: Layer) -> Layer:
+            names = _spelt("a layer", layer.inputs, tiled) or tiled
+            displacement = layer.displacement or self._displacement(layer.tilings, len(names))
+            return layer.changed(inputs=names, displacement=displacement)
+
+        return list(map(completed, layers))
+
+
+def _spelt(setting: str, given: Iterable[str], names: Sequence[str]) -> list[str]:
+    """The given names, as the table spells them."""
+    return list(_by_column(setting, dict.fromkeys(given), names))
 
 
 def _by_column(setting: str, values: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
@@ -130,18 +200,24 @@ def _widened(data: Reals, headroom: float) -> tuple[float, float]:
     return low - (high - low) * headroom, high + (high - low) * headroom
 
 
-def spread_displacement(tilings: int, inputs: int) -> tuple[int, ...]:
-    """A displacement vector that keeps the tilings' corners far apart (Parks and Militzer, 1991).
+def _period(name: str, data: Reals) -> tuple[float, float]:
+    for low, high in USUAL_PERIODS:
+        slack = (high - low) * 1e-3  # pi is often written short
+        if low - slack <= data.min() and data.max() <= high + slack and np.ptp(data) > 0.9 * (high - low):
+            return low, high
+    raise CmacError(
+        f"{name!r} is periodic, but its values ({data.min():g} to {data.max():g}) are not one turn "
+        f"in turns, radians or degrees; declare one period with --range {name}=LOW:HIGH"
+    )
 
-    Each component in turn is the one that gives the longest shortest distances. All are coprime
-    to the number of tilings, so every input keeps its full resolution.
-    """
-    tiling = np.arange(1, tilings)
-    choices = [step for step in range(1, tilings // 2 + 2) if math.gcd(step, tilings) == 1]
-    squares = {s: np.minimum(tiling * s % tilings, -tiling * s % tilings) ** 2 for s in choices}
-    vector = [1]
-    while len(vector) < inputs:
-        so_far = sum(squares[step] for step in vector)
-        distances = {step: sorted(so_far + squares[step]) for step in choices}
-        vector.append(max(choices, key=distances.__getitem__))
-    return tuple(vector)
+
+def _fit_lines(columns: list[dict[str, Any]], x: Reals, y: Reals) -> list[list[float]]:
+    """Least squares. A periodic input gets no slope, which would leave a seam."""
+    low, high = np.array([(c["low"], c["high"]) for c in columns], float).T
+    spans = np.where(high > low, high - low, 1) * [np.inf if c["periodic"] else 1 for c in columns]
+    rows = np.column_stack([np.ones(len(x)), (x.clip(low, high) - (low / 2 + high / 2)) / spans])
+    mean = y.mean(axis=0)
+    solution = np.linalg.lstsq(rows, y - mean, rcond=1e-3)[0]
+    # Six digits, so that a model does not depend on the last bits of a machine's LAPACK.
+    rounded = np.array([[float(f"{v:.6g}") for v in row] for row in solution])
+    return list(np.vstack([rounded[0] + mean, rounded[1:] / spans[:, None]]).T.tolist())

@@ -58,6 +58,8 @@ class Register(Enum):
     CLOCKS = Entry(11, "r", "Wide. Clocks.")
     CLAMPS = Entry(12, "r", "Wide. Samples with an input outside its range.")
     SATURATIONS = Entry(13, "r", "Wide. Samples whose step a weight's limit cut short.")
+    KNOB_INDEX = Entry(14, "w", "Chooses a run-time setting, by its place in the model's list.")
+    KNOB = Entry(15, "rw", "That setting. A value too large for its word saturates.")
     REPLAY_CAPACITY = Entry(16, "r", "How many samples the replay buffer holds.")
     REPLAY_LENGTH = Entry(17, "rw", "How many it holds now. A write empties it.")
     REPLAY_PASSES = Entry(18, "w", "Learn from the buffer this many times. 0 stops a replay.")
@@ -84,9 +86,9 @@ class Register(Enum):
 
 
 def fingerprint(config: Config) -> int:
-    """Differs whenever two models cannot share a bitstream. The rate is set at run time."""
-    described = config.model_dump_json(exclude={"rate"}, exclude_defaults=True)
-    return zlib.crc32(f"{described}{config.arithmetic.base_shift}".encode())
+    """Differs whenever two models cannot share a bitstream. Rate and knobs are set at run time."""
+    described = config.model_dump_json(exclude=config.adjustable, exclude_defaults=True)
+    return zlib.crc32(f"{described}{config.arithmetic.base_shift}{''.join(config.knobs)}".encode())
 
 
 def registers_on(*places: str) -> list[Register]:

@@ -10,7 +10,8 @@ from cmac_fpga.golden.formats import Ints, Reals
 def encode_inputs(config: Config, x: Reals) -> Ints:
     """A value outside its range gets a code outside it too, for the core to clamp and count."""
     limits = [
-        (f.zero, f.unit, f.high, f.last, f.word.low, f.word.high) for f in config.input_formats
+        (f.zero, f.unit, f.high, f.last, f.word.low, f.word.high, f.origin, f.period)
+        for f in config.input_formats
     ]
     return _encode_inputs(np.ascontiguousarray(x, np.float64), np.array(limits, np.float64))
 
@@ -19,9 +20,10 @@ def encode_inputs(config: Config, x: Reals) -> Ints:
 def _encode_inputs(x: Reals, limits: Reals) -> Ints:
     codes = np.empty(x.shape, np.int32)
     for i in range(x.shape[1]):
-        zero, unit, high, last, lowest, highest = limits[i]
+        zero, unit, high, last, lowest, highest, origin, period = limits[i]
         for n in range(len(x)):
-            code = min(np.floor((x[n, i] - zero) / unit), last) if x[n, i] <= high else last + 1
+            value = origin + (x[n, i] - origin) % period if period else x[n, i]
+            code = min(np.floor((value - zero) / unit), last) if value <= high else last + 1
             codes[n, i] = max(lowest, min(code, highest))
     return codes
 

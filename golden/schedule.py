@@ -3,15 +3,22 @@
 Clock 0 is the one in which the core accepts the sample. No schedule changes a result.
 """
 
+import operator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError, suggest
-from cmac_fpga.golden.hash_constants import fnv_rounds, strides
+from cmac_fpga.golden.hash_constants import fnv_rounds
+from cmac_fpga.golden.linear import signed_digits
+from cmac_fpga.golden.rule_constants import GAIN_POINT, Rule
 
 SCHEDULES = ("streaming", "shallow", "serial")
 MAX_GATEWARE_WEIGHTS = 1 << 21
+DEFAULT_LANES = 4
+"""The most that a model gets when it must be serial and no count is given."""
+PRODUCT = 2
+"""Clocks through a multiplier with registers on both sides."""
 
 
 def ceil_log2(count: int) -> int:
@@ -35,15 +42,22 @@ class Schedule:
     @staticmethod
     def of(config: Config, name: str | None = None, lanes: int | None = None) -> "Schedule":
         """A schedule by name. Fewer lanes than tilings imply the serial one."""
-        tilings = config.tilings
+        tilings = config.grids
         if config.weight_count > MAX_GATEWARE_WEIGHTS:
             raise CmacError(
                 f"this model has {config.weight_count:,} weights and gateware takes at most "
                 f'{MAX_GATEWARE_WEIGHTS:,}; use wider tiles, or addressing = "salted"'
             )
+        if config.serial_only and name is None:
+            name, lanes = "serial", lanes or max(n for n in lane_counts(config) if n <= DEFAULT_LANES)
         name = name or ("streaming" if lanes in (None, tilings) else "serial")
         if name not in SCHEDULES:
             raise CmacError(f"unknown schedule {name!r}; {suggest(name, SCHEDULES)}")
+        if config.serial_only and name != "serial":
+            raise CmacError(
+                f"the {name} schedule takes box fields and the delta rule, and this model sets "
+                f"{', '.join(config.serial_only)}; use the serial one, or fit with --min-rate 100e6"
+            )
         allowed = lane_counts(config) if name == "serial" else [tilings]
         if lanes is not None and lanes not in allowed:
             choices = ", ".join(map(str, allowed))
@@ -51,7 +65,7 @@ class Schedule:
                 f"{tilings} tilings on the {name} schedule take {choices} lanes, not {lanes}"
             )
         if name == "serial":
-            return Serial(config, lanes or 1, deep=True)
+            return (General if config.serial_only else Serial)(config, lanes or 1, deep=True)
         return Streaming(config, tilings, deep=name == "streaming")
 
     def __str__(self) -> str:
@@ -103,16 +117,16 @@ class Schedule:
     def identity(self) -> str:
         """Equal for schedules whose gateware differs only in its power-up rate and fingerprint."""
         config = self.config
-        words = [replace(f, zero=0, unit=0, high=0) for f in config.input_formats]
-        settings = config.model_dump(exclude={"inputs", "outputs", "rate"})
-        return repr(
-            (self.name, self.lanes, settings, words, len(config.outputs), config.arithmetic)
-        )
+        words = [replace(f, zero=0, unit=0, high=0, origin=0, period=0) for f in config.input_formats]
+        derived = dict.fromkeys(("inputs", "outputs", "layers", "lines"), True)
+        settings = config.model_dump(exclude=config.adjustable | derived)
+        shapes = (config.geometry, config.linear_terms, config.cell_words, list(config.knobs))
+        return repr((self.name, self.lanes, settings, words, shapes, config.arithmetic))
 
     @property
     def groups(self) -> int:
         """Tiling t is in group t // lanes and lane t % lanes. Groups follow a clock apart."""
-        return self.config.tilings // self.lanes
+        return self.config.grids // self.lanes
 
     @property
     def bank_depth(self) -> int:
@@ -125,18 +139,31 @@ class Schedule:
 
     @cached_property
     def position(self) -> int:
-        return 1 + any(f.scaled for f in self.config.input_formats)
+        formats = self.config.input_formats
+        bent = 3 + PRODUCT if any(f.bends for f in formats) else 0
+        return max(1 + any(f.scaled for f in formats), bent, self.linear - 2)
+
+    @cached_property
+    def linear(self) -> int:
+        """When the linear term is ready: never after the weights."""
+        counts = [sum(len(signed_digits(s)) for s in t.slopes) for t in self.config.linear_terms]
+        return max((sum_clock([1] * (count + 1), self.levels) + 1 for count in counts), default=0)
 
     @property
     def tile(self) -> int:
-        return self.position + self.deep
+        return self.position + (self.deep if self.config.regular else 2)
 
     @cached_property
     def address(self) -> int:
         if self.config.addressing == "fnv1a":
             return self.tile + len(fnv_rounds(self.config))
-        if self.config.addressing == "direct" and self.deep:
-            rows = sum(stride.bit_count() for stride in strides(self.config)) + (self.groups > 1)
+        if self.config.addressing == "direct":
+            by_slot = zip(*self.config.geometry.strides, strict=True)
+            rows = sum(reduce(operator.or_, s).bit_count() for s in by_slot) + (self.groups > 1)
+            if not self.config.regular:
+                return max(self.tile + 1, sum_clock([self.tile] * (rows + 1), self.levels))
+            if not self.deep:
+                return self.tile + 1
             return max(self.tile, sum_clock([self.position] * rows, self.levels)) + 1
         return self.tile + 1
 
@@ -156,7 +183,7 @@ class Schedule:
 
 
 def lane_counts(config: Config) -> list[int]:
-    return [n for n in range(1, config.tilings + 1) if config.tilings % n == 0]
+    return [n for n in range(1, config.grids + 1) if config.grids % n == 0]
 
 
 class Streaming(Schedule):
@@ -175,9 +202,14 @@ class Streaming(Schedule):
         return 1
 
     @property
+    def by_parity(self) -> bool:
+        """Whether the look-ahead can do without comparing whole addresses."""
+        return self.config.regular and self.config.addressing == "direct"
+
+    @property
     def tag(self) -> int:
         """When the look-ahead compares a sample with those before it."""
-        return self.address - (self.deep and self.config.addressing == "direct")
+        return self.address - (self.deep and self.by_parity)
 
     @property
     def match(self) -> int:
@@ -196,11 +228,12 @@ class Streaming(Schedule):
     def error(self) -> int:
         """The sum less the target, with every step but the near ones."""
         clock = self.overlap + 2  # a near step's overlap is first multiplied by the rate
+        terms = self.lanes + 1 + bool(self.config.lines)
         while True:
             step = clock + self.near - 1
             far = range(self.near + 1, step + self._step_to_write - self.address)
             products = [max(self.overlap, step - k) + 1 for k in far]
-            if sum_clock([self.weights] * (self.lanes + 1) + products, self.levels) <= clock:
+            if sum_clock([self.weights] * terms + products, self.levels) <= clock:
                 return clock
             clock += 1
 
@@ -281,3 +314,127 @@ class Serial(Schedule):
         """The next sample's first read follows this one's last write, and it keeps its inputs
         until its step is known."""
         return max(self.write + self.groups - self.address, self.step)
+
+
+class General(Serial):
+    """The serial schedule with every field and rule. The stages of those not chosen take no clock."""
+
+    @cached_property
+    def rule(self) -> Rule:
+        return Rule.of(self.config)
+
+    @property
+    def activation(self) -> int:
+        slots = len(self.config.geometry.shaped_slots)
+        return self.tile + 2 + PRODUCT * ceil_log2(slots) if slots else self.weights
+
+    @property
+    def operands(self) -> int:
+        return max(self.weights, self.activation)
+
+    @property
+    def credit(self) -> int:
+        return max(self.weights + 2 * self.config.counts_visits, self.activation)
+
+    @property
+    def share(self) -> int:
+        """When each lane has its share of the step: its activation times its credit."""
+        credited = self.config.counts_visits or self.config.rule == "winner"
+        return self.credit + PRODUCT * (credited and self.config.shaped)
+
+    @property
+    def term(self) -> int:
+        """Each lane's weight times its activation."""
+        return self.operands + PRODUCT * self.config.shaped
+
+    @property
+    def energy(self) -> int:
+        """Each lane's part of the gain's denominator."""
+        factors = self.share if self.config.rule == "credit" else self.activation
+        return factors + PRODUCT * self.config.shaped
+
+    def lanes_summed(self, clock: int) -> int:
+        """For the first group, of values that the lanes have on `clock`."""
+        return max(clock + 1, sum_clock([clock] * self.lanes, self.levels))
+
+    @property
+    def scale(self) -> int:
+        """The sum of all activations."""
+        return self.lanes_summed(self.activation) + self.groups + 1
+
+    @property
+    def divider_bits(self) -> int:
+        """Quotient bits in each clock. Where the sweeps take long anyway, a fast clock pays more."""
+        return 2 if self.groups <= 8 else 1
+
+    def divided(self, start: int, bits: int) -> int:
+        return start + 1 + -(-bits // self.divider_bits)
+
+    @property
+    def mean_bits(self) -> int:
+        """Of the weights' mean, without its sign."""
+        arithmetic = self.config.arithmetic
+        return arithmetic.weight.bits - 1 + ceil_log2(arithmetic.reach)
+
+    @property
+    def summed(self) -> int:
+        return self.lanes_summed(self.term) + self.groups
+
+    @property
+    def table(self) -> int:
+        """The table's part of the prediction."""
+        if not self.config.averaged:
+            return self.summed
+        return self.divided(max(self.summed, self.scale), self.mean_bits)
+
+    @property
+    def gain_operands(self) -> int:
+        return max(self.lanes_summed(self.energy) + self.groups, self.scale) + 1
+
+    @property
+    def guarded(self) -> bool:
+        """Whether some errors count as zero."""
+        return self.config.dead_zone is not None or self.config.rule == "margin"
+
+    @property
+    def error(self) -> int:
+        return self.table + 1 + self.guarded
+
+    @property
+    def step(self) -> int:
+        scaled = self.error + 1
+        if self.rule.gain_bits:
+            gain = self.divided(self.gain_operands, self.rule.gain_bits + GAIN_POINT)
+            scaled = max(self.error, gain + 1) + PRODUCT
+        return max(scaled + 2, self.share + self.groups + 1)
+
+    @property
+    def commit(self) -> int:
+        return self.step - 2
+
+    @property
+    def has_shares(self) -> bool:
+        return self.config.shaped or self.config.counts_visits or self.config.rule == "winner"
+
+    @property
+    def change(self) -> int:
+        """When the first group's weights and their changes are added."""
+        config = self.config
+        slow = self.has_shares or config.smoothing or config.momentum or config.leak is not None
+        return self.step + PRODUCT * bool(slow) + 2 * bool(config.momentum)
+
+    @property
+    def write(self) -> int:
+        return self.change + 1 + (self.config.weight_limit is not None)
+
+    @property
+    def readout(self) -> int:
+        return self.weights + 1
+
+    @property
+    def latency(self) -> int:
+        return self.table + 2
+
+    @property
+    def interval(self) -> int:
+        return max(self.write + self.groups - self.address, self.step - 1)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Shape, Signal, Value
 from amaranth.lib import data, memory, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -11,11 +11,11 @@ from cmac_fpga.golden.formats import Ints
 from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.hdl.hash_unit import addresses_layout
 from cmac_fpga.hdl.pipeline import named, register
-from cmac_fpga.hdl.ports import values_layout
+from cmac_fpga.hdl.ports import cell_layout
 
 
 def lanes_layout(schedule: Schedule) -> data.ArrayLayout:
-    return data.ArrayLayout(values_layout(schedule.config), schedule.lanes)
+    return data.ArrayLayout(cell_layout(schedule.config), schedule.lanes)
 
 
 def to_banks(schedule: Schedule, weights: Ints) -> Ints:
@@ -36,6 +36,17 @@ def bank_words(bank: Ints, bits: int) -> list[int]:
         bank.shape[1], dtype=object
     )
     return list(fields.sum(axis=1))
+
+
+def block_rom(m: Module, address: Value, words: Ints, shape: Shape) -> Value:
+    """words[address], a clock later."""
+    rom: memory.Memory = memory.Memory(
+        shape=shape, depth=len(words), init=words.tolist(), attrs={"rom_style": "block"}
+    )
+    m.submodules += rom
+    reader = rom.read_port()
+    m.d.comb += reader.addr.eq(address)
+    return Value.cast(reader.data)
 
 
 NO_COLLISIONS = {"no_rw_check": "1"}

@@ -99,6 +99,8 @@ class StreamBlock(Block):
         self.output("prediction_last", prediction.payload.last)
         for name in ("rate", "freeze", "clear", "zero_counters"):
             self.drive(name, getattr(core, name))
+        for name in self.config.knobs:
+            self.drive(name, core.knobs[name])
         self.output("clearing", core.clearing)
         self.drive("access_valid", access.valid)
         self.output("access_ready", access.ready)

@@ -9,10 +9,10 @@ from amaranth.lib import fifo, stream, wiring
 from cmac_fpga.golden.formats import Ints
 from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.hdl.bank import to_banks
+from cmac_fpga.hdl.input_map import at_least
 from cmac_fpga.hdl.intake import Intake
 from cmac_fpga.hdl.pipeline import register
 from cmac_fpga.hdl.ports import core_members, prediction_layout
-from cmac_fpga.hdl.quantizer import at_least
 
 
 class Core(wiring.Component):
@@ -29,6 +29,7 @@ class Core(wiring.Component):
     readout: Any
     readout_valid: Signal
     rate: Any
+    knobs: Any
     freeze: Signal
     clear: Signal
     clearing: Signal
@@ -54,6 +55,8 @@ class Core(wiring.Component):
             intake.clear.eq(self.clear),
             self.clearing.eq(intake.clearing),
         ]
+        if self.schedule.config.knobs:
+            m.d.comb += intake.knobs.eq(self.knobs)
         return intake
 
     def _outlet(self, m: Module, intake: Intake, valid: Value, values: Value, job: Any) -> None:

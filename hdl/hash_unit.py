@@ -9,10 +9,11 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from cmac_fpga.golden import hash_constants as constants
+from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.hdl.adder_tree import add_now, adder_tree, shifted_copies
+from cmac_fpga.hdl.input_map import positions_layout
 from cmac_fpga.hdl.pipeline import Line, Term, lookup, named, register
-from cmac_fpga.hdl.quantizer import positions_layout
 
 LUT_INPUTS = 4
 
@@ -64,7 +65,7 @@ class HashUnit(wiring.Component):
     def _direct(self, m: Module, corners: list[Value]) -> list[Value]:
         """The corner's address is found once; each lane adds the strides of its carries."""
         schedule, config = self._schedule, self._schedule.config
-        strides, bits = constants.strides(config), len(self.addresses[0])
+        strides, bits = config.geometry.strides[0], len(self.addresses[0])
         first = Mux(self.host, self.cell, corners[0])  # the first stride is 1
         rows = [first]
         for corner, stride in zip(corners[1:], strides[1:], strict=True):
@@ -97,35 +98,39 @@ class HashUnit(wiring.Component):
         highs = [Line(m, named(m, corner + 1, "next"), start, "next")[tile] for corner in corners]
         group = Line(m, self.group, start, "group")
         host, cell = (Line(m, port, start, port.name)[last] for port in (self.host, self.cell))
-        columns = None if config.addressing == "fnv1a" else constants.xor_columns(config)
         addresses: list[Value] = []
         for lane in range(schedule.lanes):
             coordinates = [
                 named(m, Mux(carry[lane], high, low)[: max(1, bits)], "coordinate")
                 for carry, low, high, bits in zip(self.carries, lows, highs, widths, strict=True)
             ]
-            if columns is None:
-                hashed = self._fnv1a(m, coordinates)
-            else:
-                mine = columns[:, :, lane :: schedule.lanes].tolist()
-                parts = [
-                    Mux(coordinates[i][bit], lookup(group[tile], mine[i][bit]), 0)
-                    for i, bits in enumerate(widths)
-                    for bit in range(bits)
-                ]
-                hashed = reduce(operator.xor, parts, Const(0, config.address_bits))
+            hashed = mix(m, schedule, lane, coordinates, group[tile])
             addresses.append(Cat(Mux(host, cell, hashed)[: config.address_bits], group[last]))
         return addresses
 
-    def _fnv1a(self, m: Module, coordinates: list[Value]) -> Value:
-        """One round in each clock."""
-        config = self._schedule.config
-        bits = config.address_bits
-        lines = [Line(m, coordinate, 0, "coordinate") for coordinate in coordinates]
-        state: Value = Const(constants.FNV_BASIS % config.cells, bits)
-        for clock, (i, byte, multiplier) in enumerate(constants.fnv_rounds(config)):
-            if clock:
-                state = register(m, state, "state")
-            mixed = named(m, (state ^ lines[i][clock].shift_right(8 * byte)[:8])[:bits], "mixed")
-            state = add_now(m, shifted_copies(mixed, multiplier), bits)[:bits]
-        return state
+
+def mix(m: Module, schedule: Schedule, lane: int, coordinates: list[Value], group: Value) -> Value:
+    """The hash of a lane's coordinates on clock `tile`, a clock before `address`."""
+    config = schedule.config
+    if config.addressing == "fnv1a":
+        return _fnv1a(m, config, coordinates)
+    mine = constants.xor_columns(config)[:, :, lane :: schedule.lanes].tolist()
+    parts = [
+        Mux(coordinates[i][bit], lookup(group, mine[i][bit]), 0)
+        for i, bits in enumerate(constants.coordinate_bits(config))
+        for bit in range(bits)
+    ]
+    return reduce(operator.xor, parts, Const(0, config.address_bits))
+
+
+def _fnv1a(m: Module, config: Config, coordinates: list[Value]) -> Value:
+    """One round in each clock."""
+    bits = config.address_bits
+    lines = [Line(m, coordinate, 0, "coordinate") for coordinate in coordinates]
+    state: Value = Const(constants.FNV_BASIS % config.cells, bits)
+    for clock, (i, byte, multiplier) in enumerate(constants.fnv_rounds(config)):
+        if clock:
+            state = register(m, state, "state")
+        mixed = named(m, (state ^ lines[i][clock].shift_right(8 * byte)[:8])[:bits], "mixed")
+        state = add_now(m, shifted_copies(mixed, multiplier), bits)[:bits]
+    return state

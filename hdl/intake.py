@@ -2,30 +2,33 @@
 
 from typing import Any
 
-from amaranth import Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from cmac_fpga.golden.config import Config
-from cmac_fpga.golden.formats import Op
+from cmac_fpga.golden.formats import MAX_SHIFT, SHIFT_BITS, Op
 from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.golden.timing import Mode
-from cmac_fpga.hdl.pipeline import lookup, named
-from cmac_fpga.hdl.ports import RATE, core_members, values_layout
-from cmac_fpga.hdl.quantizer import at_least, clamp, clamped_layout
+from cmac_fpga.hdl.input_map import at_least, clamp, clamped_layout
+from cmac_fpga.hdl.pipeline import lookup, named, shape_of
+from cmac_fpga.hdl.ports import RATE, core_members, knobs_layout
 
 
 def job_layout(config: Config) -> data.StructLayout:
     """A sample with all that travels with it. The host's jobs have only `values`."""
+    words = max(len(config.outputs), config.cell_words)
+    knobs = {"knobs": knobs_layout(config)} if config.knobs else {}
     return data.StructLayout(
         {
             "inputs": clamped_layout(config),
-            "values": values_layout(config),
+            "values": data.ArrayLayout(shape_of(config.arithmetic.weight), words),
             "op": 2,
             "rate": RATE,
             "clamped": 1,
             "last": 1,
         }
+        | knobs
     )
 
 
@@ -57,6 +60,7 @@ class Intake(wiring.Component):
     sample: stream.Interface
     access: stream.Interface
     rate: Any
+    knobs: Any
     freeze: Signal
     clear: Signal
     clearing: Signal
@@ -69,12 +73,12 @@ class Intake(wiring.Component):
     is_read: Signal
     is_write: Signal
 
-    PASSED = ("sample", "access", "rate", "freeze", "clear", "clearing")
+    PASSED = ("sample", "access", "rate", "knobs", "freeze", "clear", "clearing")
 
     def __init__(self, schedule: Schedule, *, pause_clocks: int) -> None:
         self._schedule, self._pause_clocks = schedule, pause_clocks
         core = core_members(schedule.config)
-        members = {name: core[name] for name in self.PASSED}
+        members = {name: core[name] for name in self.PASSED if name in core}
         members |= {"room": In(1), "pause": In(1), "paused": Out(1)}
         members |= {"job": Out(job_layout(schedule.config)), "place": Out(place_layout(schedule))}
         super().__init__(members | dict.fromkeys(("is_sample", "is_read", "is_write"), Out(1)))
@@ -136,7 +140,7 @@ class Intake(wiring.Component):
             if schedule.groups > 1:
                 with m.If(last_cell):
                     m.d.sync += group.eq(Mux(last_group, 0, group + 1))
-        tilings = range(config.tilings)
+        tilings = range(config.grids)
         with m.If(mode == Mode.CLEAR):
             m.d.comb += [self.place.cell.eq(cell), self.place.group.eq(group)]
             m.d.comb += self.place.all_lanes.eq(1)
@@ -146,7 +150,7 @@ class Intake(wiring.Component):
                 self.place.group.eq(lookup(access.tiling, [t // schedule.lanes for t in tilings])),
                 self.place.lane.eq(lookup(access.tiling, [t % schedule.lanes for t in tilings])),
                 self.place.missing.eq(
-                    at_least(access.cell, config.cells) | at_least(access.tiling, config.tilings)
+                    at_least(access.cell, config.cells) | at_least(access.tiling, config.grids)
                 ),
             ]
         return named(m, sweeping & last_cell & last_group, "swept")
@@ -154,14 +158,35 @@ class Intake(wiring.Component):
     def _describe_job(self, m: Module, mode: Signal) -> None:
         sample, job = self.sample.payload, self.job
         inputs, clamped = clamp(m, self._schedule.config, sample.inputs)
+        rate = self._annealed(m) if self._schedule.config.anneal_after else self.rate
         with m.If(mode == Mode.SAMPLES):
             m.d.comb += [
                 job.inputs.eq(inputs),
                 job["values"].eq(sample["values"]),
                 job.op.eq(Mux(self.freeze, Op.PREDICT, sample.op)),
-                job.rate.eq(self.rate),
+                job.rate.eq(rate),
                 job.clamped.eq(clamped),
                 job.last.eq(sample.last),
             ]
+            if self._schedule.config.knobs:
+                m.d.comb += job.knobs.eq(self.knobs)
         with m.Elif(mode == Mode.WRITES):
             m.d.comb += job["values"].eq(self.access.payload["values"])
+
+    def _annealed(self, m: Module) -> Value:
+        """The rate, halved after `anneal_after` updates and whenever their number has doubled."""
+        config = self._schedule.config
+        after, most = config.anneal_after, config.anneal_halvings
+        assert after
+        waits = [after << max(0, done - 1) for done in range(most)]
+        halvings, left = Signal(range(most + 1)), Signal(range(-1, waits[-1]), init=after - 2)
+        learns = self.is_sample & ~self.freeze & (self.sample.payload.op != Op.PREDICT)
+        with m.If(self.is_write):
+            m.d.sync += [halvings.eq(0), left.eq(left.init)]
+        with m.Elif(learns & ~left[-1]):
+            m.d.sync += left.eq(left - 1)
+        with m.Elif(learns & (halvings != most)):
+            following = lookup(halvings, [(wait - 2) % (1 << len(left)) for wait in waits[1:]] or [0])
+            m.d.sync += [halvings.eq(halvings + 1), left.eq(following)]
+        shift = self.rate.shift + halvings
+        return Cat(self.rate.mantissa, Mux(shift[SHIFT_BITS], MAX_SHIFT, shift[:SHIFT_BITS]))

@@ -29,7 +29,7 @@ from cmac_fpga.hdl.rate import MAX_MANTISSA, ShiftFirst, ShiftLast, unless
 
 class LookAhead(wiring.Component):
     """Clock `weights` - 2: `job`, and `forced` if its values are to be the steps. Clock `weights`:
-    `weights`. Clock `overlap`: `overlaps`. Clock `step`: `steps`. Clock `latency`: `totals`, and
+    `weights` and any `linear` term. Clock `overlap`: `overlaps`. Clock `step`: `steps`. Clock `latency`: `totals`, and
     `predictions`, which are those clamped.
     """
 
@@ -37,6 +37,7 @@ class LookAhead(wiring.Component):
     forced: Signal
     weights: Any
     overlaps: Any
+    linear: Any
     steps: Any
     totals: Any
     predictions: Any
@@ -51,6 +52,7 @@ class LookAhead(wiring.Component):
                 "forced": In(1),
                 "weights": In(lanes_layout(schedule)),
                 "overlaps": In(overlaps_layout(schedule)),
+                **({"linear": In(values_layout(config))} if config.lines else {}),
                 "steps": Out(steps_layout(config)),
                 "totals": Out(totals_layout(config)),
                 "predictions": Out(values_layout(config)),
@@ -91,6 +93,7 @@ class LookAhead(wiring.Component):
         target = register(m, unless(job.op != Op.LEARN, -job["values"][output]), "less_target")
         terms = [Term(lane[output], s.weights) for lane in self.weights]
         terms += [Term(target, s.weights)]
+        terms += [Term(self.linear[output], s.weights)] if s.config.lines else []
         for k in range(s.near + 1, s.depth + 1):
             terms.append(self._missed(m, steps, k, max(s.overlap, s.step - k)))
         bits = s.config.arithmetic.error.bits

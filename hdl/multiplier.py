@@ -1,14 +1,17 @@
 """Multipliers with one clock of latency, in the chip's multiplier blocks or in logic."""
 
+import math
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from cmac_fpga.hdl import ecp5
+from cmac_fpga.hdl import ecp5, ice40
 from cmac_fpga.hdl.adder_tree import add_now
 from cmac_fpga.hdl.pipeline import named, register
+
+NARROW_BITS = 3
 
 
 class BlockMultiplier(wiring.Component):
@@ -20,8 +23,8 @@ class BlockMultiplier(wiring.Component):
 
     def __init__(self, a: Shape, b: Shape, *, early: bool) -> None:
         self._early = early
-        product = Shape(a.width + b.width, a.signed or b.signed)
-        super().__init__({"a": In(a), "b": In(b), "product": Out(product)})
+        wide = Shape(a.width + b.width, a.signed or b.signed)
+        super().__init__({"a": In(a), "b": In(b), "product": Out(wide)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -54,11 +57,38 @@ def block_products(
     return products
 
 
-def _pieces(value: Value) -> list[tuple[int, Value]]:
-    *low, top = range(0, len(value), ecp5.MULTIPLIER_BITS)
-    return [(at, value[at : at + ecp5.MULTIPLIER_BITS]) for at in low] + [
-        (top, value.shift_right(top))
-    ]
+def _pieces(value: Value, bits: int = ecp5.MULTIPLIER_BITS) -> list[tuple[int, Value]]:
+    *low, top = range(0, len(value), bits)
+    return [(at, value[at : at + bits]) for at in low] + [(top, value.shift_right(top))]
+
+
+def product(m: Module, a: Value, b: Value, platform: Any) -> Value:
+    """a * b, PRODUCT clocks later, in whatever the chip has. Narrow pieces go into logic."""
+    bits = ice40.MULTIPLIER_BITS if ice40.has_multipliers(platform) else ecp5.MULTIPLIER_BITS
+    parts = []
+    for a_shift, x in _pieces(a, bits):
+        for b_shift, y in _pieces(b, bits):
+            wide, narrow = sorted((x, y), key=len, reverse=True)
+            if len(narrow) <= NARROW_BITS:
+                part = register(m, _small_product(m, register(m, wide), register(m, narrow)))
+            elif ice40.has_multipliers(platform):
+                part = ice40.multiplier(m, x, y)
+            else:
+                (part,) = block_products(m, register(m, x, "a"), register(m, y, "b"))
+            parts.append(part.shift_left(a_shift + b_shift))
+    return named(m, add_now(m, parts, len(a) + len(b)), "product")
+
+
+def product_blocks(a_bits: int, b_bits: int, bits: int) -> int:
+    """How many multiplier blocks of `bits` a `product` takes."""
+    return math.prod(n // bits + (n % bits > NARROW_BITS) for n in (a_bits, b_bits))
+
+
+def _small_product(m: Module, wide: Value, narrow: Value) -> Value:
+    rows = [Mux(bit, wide, 0).shift_left(n) for n, bit in enumerate(iter(narrow))]
+    if narrow.shape().signed:
+        return add_now(m, rows[:-1]) - rows[-1]
+    return add_now(m, rows)
 
 
 def row_count(largest: int) -> int:
@@ -96,8 +126,8 @@ def product_rows(m: Module, a: Value, b: Value, largest: int, *, early: bool) ->
 def logic_product(m: Module, a: Value, b: Value, largest: int, *, early: bool = False) -> Value:
     """a * b, a clock later."""
     bits = len(a) + (not a.shape().signed) + largest.bit_length()
-    product = add_now(m, product_rows(m, a, b, largest, early=early), bits)
-    return product if early else register(m, product, "product")
+    total = add_now(m, product_rows(m, a, b, largest, early=early), bits)
+    return total if early else register(m, total, "product")
 
 
 def multiply(

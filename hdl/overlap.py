@@ -11,8 +11,8 @@ from amaranth.lib.wiring import In, Out
 from cmac_fpga.golden.schedule import Streaming
 from cmac_fpga.hdl.adder_tree import count_ones
 from cmac_fpga.hdl.hash_unit import addresses_layout
+from cmac_fpga.hdl.input_map import positions_layout
 from cmac_fpga.hdl.pipeline import Line, named, register
-from cmac_fpga.hdl.quantizer import positions_layout
 
 
 def matches_layout(schedule: Streaming) -> data.ArrayLayout:
@@ -27,7 +27,7 @@ class Overlap(wiring.Component):
     """`matches[k - 1]` has the lanes where a sample's cell is that of the sample k clocks ahead,
     and `overlaps[k - 1]` counts them.
 
-    Hashed tables compare whole addresses. Direct ones need far less: two samples a tile or more
+    Most tables compare whole addresses. Direct ones of regular tilings need far less: two samples a tile or more
     apart share nothing, and closer ones share a lane's cell when its coordinates have the same
     parities.
 
@@ -60,7 +60,7 @@ class Overlap(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         schedule, tag = self._schedule, self._schedule.tag
-        direct = schedule.config.addressing == "direct"
+        direct = schedule.by_parity
         positions = Line(m, self.positions, schedule.position, "positions")
         tags = self._parities(m, positions) if direct else self._address_planes(m)
         matches, overlaps = [], []

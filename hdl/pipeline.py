@@ -3,7 +3,9 @@
 These add statements to the module, so call them outside any `with m.If(...)`.
 """
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple, TypeVar, cast
 
 from amaranth import Const, Module, Mux, Shape, Signal, Value, ValueLike
@@ -11,6 +13,7 @@ from amaranth.hdl import ValueCastable
 
 from cmac_fpga.golden.formats import Word
 
+K = TypeVar("K")
 V = TypeVar("V", bound=Value | ValueCastable)
 
 
@@ -41,6 +44,21 @@ def lookup(index: Value, table: Sequence[int]) -> Value:
         pairs = zip(level[::2], [*level[1::2], level[-1]], strict=False)
         level = [Mux(index[bit], odd, even) for even, odd in pairs]
     return level[0]
+
+
+def select(index: Value, keys: Sequence[K], build: Callable[[K], Value]) -> Value:
+    """build(keys[index]), building once for each distinct key. All must be unsigned."""
+    distinct = list(dict.fromkeys(keys))
+    if len(distinct) == 1:
+        return build(distinct[0])
+    options = (Mux(lookup(index, [k == key for k in keys]), build(key), 0) for key in distinct)
+    return reduce(operator.or_, options)
+
+
+def rounded(value: Value, shift: int | Value) -> Value:
+    """value / 2**shift, to nearest with ties up."""
+    doubled = value.shift_left(1)
+    return ((doubled.shift_right(shift) if isinstance(shift, int) else doubled >> shift) + 1).shift_right(1)
 
 
 def overflows(value: Value, word: Word) -> Value:

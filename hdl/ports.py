@@ -21,8 +21,16 @@ def inputs_layout(config: Config) -> data.StructLayout:
 
 
 def values_layout(config: Config) -> data.ArrayLayout:
-    """One word for each output: a cell's weights, a target, an error or a prediction."""
+    """One word for each output: a target, an error or a prediction."""
     return data.ArrayLayout(shape_of(config.arithmetic.weight), len(config.outputs))
+
+
+def cell_layout(config: Config) -> data.ArrayLayout:
+    return data.ArrayLayout(shape_of(config.arithmetic.weight), config.cell_words)
+
+
+def knobs_layout(config: Config) -> data.StructLayout:
+    return data.StructLayout({name: shape_of(knob.word) for name, knob in config.knobs.items()})
 
 
 def steps_layout(config: Config) -> data.ArrayLayout:
@@ -48,9 +56,9 @@ def prediction_layout(config: Config) -> data.StructLayout:
 def access_layout(config: Config) -> data.StructLayout:
     return data.StructLayout(
         {
-            "values": values_layout(config),
+            "values": cell_layout(config),
             "cell": config.address_bits,
-            "tiling": unsigned(max(1, (config.tilings - 1).bit_length())),
+            "tiling": unsigned(max(1, (config.grids - 1).bit_length())),
             "write": 1,
         }
     )
@@ -58,11 +66,12 @@ def access_layout(config: Config) -> data.StructLayout:
 
 def core_members(config: Config) -> dict[str, wiring.Member]:
     rate = config.arithmetic.rate(config.rate)
-    return {
+    knobs = {"knobs": In(knobs_layout(config), init=config.knob_codes)} if config.knobs else {}
+    return knobs | {
         "sample": In(stream.Signature(sample_layout(config))),
         "prediction": Out(stream.Signature(prediction_layout(config))),
         "access": In(stream.Signature(access_layout(config))),
-        "readout": Out(values_layout(config)),
+        "readout": Out(cell_layout(config)),
         "readout_valid": Out(1),
         "rate": In(RATE, init=rate._asdict()),
         "freeze": In(1),

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from cmac_fpga.golden.registers import IDENTITY, INDEX_BITS, WORD_BITS, Register, fingerprint
 from cmac_fpga.hdl.core import Core
-from cmac_fpga.hdl.pipeline import named, register, saturate
+from cmac_fpga.hdl.pipeline import named, register, saturate, shape_of
 
 BUS = wiring.Signature(
     {
@@ -36,6 +36,7 @@ class RegisterFile:
         m.d.sync += self._start.eq(self.bus.start)
         self._selected = {
             r: register(m, self.bus.index == r.index, f"is_{r.name.lower()}") for r in Register
+            if core.schedule.config.knobs or "KNOB" not in r.name
         }
         self._writing = register(m, self.bus.write, "writing")
 
@@ -48,6 +49,7 @@ class RegisterFile:
         with m.If(self.written(Register.RATE)):
             m.d.sync += self._rate.eq(data)
         m.d.comb += [core.freeze.eq(self._control[control.bit("freeze")]), core.rate.eq(self._rate)]
+        self._knob = self._knobs() if core.schedule.config.knobs else None
         commanded = self.written(Register.COMMAND)
         for bit, name in enumerate(Register.COMMAND.value.bits):
             m.d.sync += getattr(core, name).eq(commanded & data[bit])
@@ -85,6 +87,7 @@ class RegisterFile:
             Register.WEIGHT: Cat(weight, weight[-1].replicate(WORD_BITS - len(weight))),
             Register.HIGH: high,
             **{Register[name.upper()]: core.counters[name] for name, _ in core.counters.shape()},
+            **({} if self._knob is None else {Register.KNOB: self._knob}),
             **others,
         }
         chosen = [Mux(self._selected[r], value, 0) for r, value in readable.items()]
@@ -104,14 +107,34 @@ class RegisterFile:
             m.d.sync += high.eq(value[WORD_BITS:])
         m.d.comb += bus.result.eq(result)
 
+    def _knobs(self) -> Value:
+        """Returns the chosen one."""
+        m, knobs, data = self._m, self._core.schedule.config.knobs, self.bus.data
+        index, chosen = Signal(8, name="knob_index"), Signal(signed(WORD_BITS), name="knob")
+        with m.If(self.written(Register.KNOB_INDEX)):
+            m.d.sync += index.eq(data)
+        written = self.written(Register.KNOB)
+        for n, (name, knob) in enumerate(knobs.items()):
+            held = Signal(shape_of(knob.word), init=knob.code, name=name)
+            m.d.comb += self._core.knobs[name].eq(held)
+            if knob.word.signed:
+                given = saturate(data.as_signed(), knob.word)
+            else:
+                given = Mux(data[knob.word.bits :].any(), knob.word.high, data)
+            with m.If(index == n):
+                m.d.comb += chosen.eq(held)
+                with m.If(written):
+                    m.d.sync += held.eq(given)
+        return register(m, chosen.as_unsigned(), "knob")
+
     def _weight_cursor(self) -> tuple[Value, Value]:
         """The weight last read, and a pulse when an access to WEIGHT is over."""
         m, core, config = self._m, self._core, self._core.schedule.config
         access, bits = core.access, config.weight_bits
         tiling, cell = access.payload.tiling, access.payload.cell
-        output = Signal(range(max(2, len(config.outputs))))
-        words = Signal(len(config.outputs) * bits, reset_less=True)
-        last_output = output == len(config.outputs) - 1
+        output = Signal(range(max(2, config.cell_words)))
+        words = Signal(config.cell_words * bits, reset_less=True)
+        last_output = output == config.cell_words - 1
         last_cell = register(m, cell == config.cells - 1, "last_cell")
         begin, done, next_cell = Signal(), Signal(), Signal()
         m.d.comb += [access.payload["values"].eq(words), access.payload.write.eq(self._writing)]
@@ -126,7 +149,7 @@ class RegisterFile:
         with m.If(core.readout_valid):
             m.d.sync += [words.eq(core.readout), done.eq(1)]
         m.d.sync += next_cell.eq(done & last_output)
-        if len(config.outputs) > 1:
+        if config.cell_words > 1:
             with m.If(done):
                 m.d.sync += output.eq(Mux(last_output, 0, output + 1))
         with m.If(next_cell):

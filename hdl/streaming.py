@@ -14,12 +14,12 @@ from cmac_fpga.golden.schedule import Streaming
 from cmac_fpga.hdl.bank import Banks
 from cmac_fpga.hdl.core import Core
 from cmac_fpga.hdl.forwarding import Forwarding
-from cmac_fpga.hdl.hash_unit import HashUnit
 from cmac_fpga.hdl.intake import Intake, chosen_lanes
+from cmac_fpga.hdl.linear import linear_terms
+from cmac_fpga.hdl.locating import locate
 from cmac_fpga.hdl.look_ahead import LookAhead
 from cmac_fpga.hdl.overlap import Overlap
 from cmac_fpga.hdl.pipeline import Line, named, register
-from cmac_fpga.hdl.quantizer import Quantizer
 from cmac_fpga.hdl.writeback import Writeback
 
 
@@ -63,17 +63,14 @@ class StreamingCore(Core):
         intake = self._intake(m, pause_clocks=s.replay)
         slots = Slots(m, s, intake, squash)
 
-        m.submodules.quantizer = quantizer = Quantizer(s)
-        m.d.comb += quantizer.inputs.eq(slots.job[1].inputs)
-
-        m.submodules.hash_unit = hash_unit = HashUnit(s)
-        m.d.comb += [
-            hash_unit.positions.eq(quantizer.positions),
-            hash_unit.carries.eq(quantizer.carries),
-            hash_unit.host.eq(slots.read[s.position] | slots.write[s.position]),
-            hash_unit.cell.eq(slots.place[s.position].cell),
-        ]
-        addresses = Line(m, hash_unit.addresses, s.address, "addresses")
+        cells = locate(
+            m,
+            s,
+            slots.job[1].inputs,
+            host=slots.read[s.position] | slots.write[s.position],
+            place=slots.place[s.position],
+        )
+        addresses = Line(m, cells.addresses, s.address, "addresses")
 
         m.submodules.banks = banks = Banks(s, self._contents)
         m.d.comb += [
@@ -83,10 +80,11 @@ class StreamingCore(Core):
 
         m.submodules.overlap = overlap = Overlap(s)
         ahead = Cat(slots.learns[s.tag - 1 + k] for k in range(1, s.depth + 1))
+        if s.config.regular:
+            m.d.comb += overlap.positions.eq(cells.quantizer.positions)
+            m.d.comb += overlap.carries.eq(cells.quantizer.carries)
         m.d.comb += [
-            overlap.positions.eq(quantizer.positions),
-            overlap.carries.eq(quantizer.carries),
-            overlap.addresses.eq(hash_unit.addresses),
+            overlap.addresses.eq(cells.addresses),
             overlap.pairs.eq(Mux(slots.sample[s.tag - 1], ahead, 0)),
         ]
 
@@ -98,6 +96,9 @@ class StreamingCore(Core):
             look_ahead.weights.eq(banks.weights),
             look_ahead.overlaps.eq(overlap.overlaps),
         ]
+        if s.config.lines:  # the host reads through the same adder tree
+            linear = Line(m, linear_terms(m, s, slots.job[1].inputs), s.linear, "linear")
+            m.d.comb += look_ahead.linear.eq(Mux(slots.sample[s.weights], linear[s.weights], 0))
 
         update = s.step + s.deep
         m.submodules.writeback = writeback = Writeback(s, latency=s.write - update)
@@ -138,9 +139,8 @@ class StreamingCore(Core):
         self._count(m, samples=done, clocks=Const(1), clamps=done & job.clamped, saturations=squash)
 
         self.probes = {
-            "positions": quantizer.positions,
-            "carries": quantizer.carries,
-            "addresses": hash_unit.addresses,
+            "quantizer": cells.quantizer,
+            "addresses": cells.addresses,
             "totals": look_ahead.totals,
             "steps": look_ahead.steps,
             "write": banks.write,

@@ -6,20 +6,21 @@ import numpy as np
 from amaranth import Module, Signal, signed
 from amaranth.lib import data
 
-from cmac_fpga.golden import hash_unit as golden_hash
-from cmac_fpga.golden import quantizer as golden_quantizer
 from cmac_fpga.golden.formats import Ints, Op, Rate
-from cmac_fpga.golden.learner import Learner
+from cmac_fpga.golden.hash_unit import address
+from cmac_fpga.golden.learner import Blocks, Learner
+from cmac_fpga.golden.quantizer import quantize
 from cmac_fpga.golden.schedule import Schedule, Streaming, sum_clock
 from cmac_fpga.hdl.adder_tree import adder_tree
 from cmac_fpga.hdl.bank import Banks
 from cmac_fpga.hdl.hash_unit import HashUnit
+from cmac_fpga.hdl.input_map import clamp
 from cmac_fpga.hdl.intake import job_layout
 from cmac_fpga.hdl.look_ahead import LookAhead
 from cmac_fpga.hdl.overlap import Overlap
 from cmac_fpga.hdl.pipeline import Term
 from cmac_fpga.hdl.ports import inputs_layout
-from cmac_fpga.hdl.quantizer import Quantizer, clamp
+from cmac_fpga.hdl.quantizer import Quantizer
 from cmac_fpga.hdl.writeback import Writeback
 from cmac_fpga.sim.core_bench import tile_coordinates
 from cmac_fpga.sim.icarus import flat_ports, play
@@ -43,8 +44,9 @@ def _bits(port: Any) -> int:
 
 def _cells(schedule: Schedule, codes: Ints) -> tuple[Ints, Ints]:
     """Coordinates and addresses, by sample."""
-    coordinates, _ = golden_quantizer.Quantizer(schedule.config)(codes)
-    return np.moveaxis(coordinates, 2, 0), golden_hash.HashUnit(schedule.config)(coordinates).T
+    blocks = Blocks.of(schedule.config)
+    _, coordinates, _ = quantize(blocks.quantizer, codes)
+    return np.moveaxis(coordinates, 2, 0), address(blocks.hash_unit, coordinates).T
 
 
 def _drive_tiles(
@@ -65,7 +67,7 @@ def check_quantizer(s: Schedule, seed: int = 0) -> list[str]:
     config, vectors, m = s.config, Vectors(), Module()
     codes = Stimulus.mixed(config, SAMPLES, seed).codes
     for n, row in enumerate(codes):
-        tiles, clamps = golden_quantizer.Quantizer(config)(row[None])
+        _, tiles, clamps = quantize(Blocks.of(config).quantizer, row[None])
         fields = {f"x{i}": code for i, code in enumerate(row)}
         vectors.drive[n + 1]["codes"] = pack_fields(inputs_layout(config), **fields)
         vectors.drive[n + s.position]["group"] = group = n % s.groups
@@ -76,7 +78,7 @@ def check_quantizer(s: Schedule, seed: int = 0) -> list[str]:
     inputs = Signal(inputs_layout(config))
     distances, clamped = clamp(m, config, inputs)
     m.d.comb += block.inputs.eq(distances)
-    coordinates = tile_coordinates(m, s, block.positions, block.carries)
+    coordinates = tile_coordinates(m, s, block)
     outputs = {"coordinates": coordinates, "clamped": clamped}
     return play(m, {"codes": inputs, "group": block.group}, outputs, vectors)
 

@@ -10,7 +10,8 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
-from cmac_fpga.golden.batch import checked_batch
+from cmac_fpga.golden.batch import checked_batch, checked_knobs
+from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.formats import Counters, Ints, Op
 from cmac_fpga.golden.schedule import Schedule
@@ -18,6 +19,10 @@ from cmac_fpga.hdl.cores import make_core
 from cmac_fpga.sim.cxxrtl import compiled
 
 COUNTED = tuple(vars(Counters()))
+
+
+def _words(config: Config) -> int:
+    return max(len(config.outputs), config.cell_words)
 
 
 class Harness(wiring.Component):
@@ -29,8 +34,9 @@ class Harness(wiring.Component):
     def __init__(self, schedule: Schedule) -> None:
         self._schedule = schedule
         codes = data.ArrayLayout(signed(32), len(schedule.config.inputs))
-        values = data.ArrayLayout(signed(32), len(schedule.config.outputs))
-        inputs = {"offer": 1, "codes": codes, "values": values, "op": 2, "rate": 8}
+        values = data.ArrayLayout(signed(32), _words(schedule.config))
+        knobs = data.ArrayLayout(signed(32), max(1, len(schedule.config.knobs)))
+        inputs = {"offer": 1, "codes": codes, "values": values, "op": 2, "rate": 8, "knobs": knobs}
         inputs |= {"ask": 1, "write": 1, "tiling": 32, "cell": 32}
         outputs = {"taken": 1, "answered": 1, "answer": values, "counters": 64 * len(COUNTED)}
         members: dict[str, Any] = {name: In(shape) for name, shape in inputs.items()}
@@ -41,13 +47,13 @@ class Harness(wiring.Component):
         m.submodules.core = core = make_core(self._schedule, backpressure=False)
         sample, access, predicted = core.sample, core.access, core.prediction.payload["values"]
         m.d.comb += [sample.payload.inputs[f"x{i}"].eq(code) for i, code in enumerate(self.codes)]
-        for o, value in enumerate(self.values):
-            answer = Mux(core.readout_valid, core.readout[o], predicted[o])
-            m.d.comb += [
-                sample.payload["values"][o].eq(value),
-                access.payload["values"][o].eq(value),
-                self.answer[o].eq(answer.shift_left(32 - len(answer))),
-            ]
+        for port in (sample.payload["values"], access.payload["values"]):
+            m.d.comb += [word.eq(value) for word, value in zip(port, self.values, strict=False)]
+        for knob, value in zip(self._schedule.config.knobs, self.knobs, strict=False):
+            m.d.comb += core.knobs[knob].eq(value)
+        answers, bits = Mux(core.readout_valid, core.readout, predicted), len(predicted[0])
+        for n, answer in enumerate(self.answer):
+            m.d.comb += answer.eq(answers[n * bits : (n + 1) * bits].shift_left(32 - bits))
         wide = [Signal(64) for _ in COUNTED]
         m.d.comb += [word.eq(core.counters[name]) for word, name in zip(wide, COUNTED, strict=True)]
         m.d.comb += [
@@ -80,18 +86,18 @@ class CompiledCore:
     def __init__(self, schedule: Schedule, weights: Ints) -> None:
         self.config, self._schedule = schedule.config, schedule
         self.rate = self.config.arithmetic.rate(self.config.rate)
+        self.knobs = self.config.knob_codes
         self._library = compiled("core_shim.cc", schedule.identity, lambda: Harness(schedule))
         self._top = instantiate(self._library, self)
-        self._transfer(
-            np.ascontiguousarray(weights.reshape(self.config.table_shape), np.int32), True
-        )
+        self._transfer(weights.reshape(self.config.table_shape), True)
 
     def run(self, codes: Ints, values: Ints | None = None, op: Op = Op.PREDICT) -> Ints:
         codes, values = checked_batch(self.config, codes, values)
-        predictions = np.empty_like(values)
-        arguments = (pointer(codes), pointer(values), int(op), self.rate.word, pointer(predictions))
+        knobs = np.array([*checked_knobs(self.config, self.knobs).values(), 0], np.int32)
+        rows = self._padded(values)
+        arguments = (pointer(codes), pointer(rows), int(op), self.rate.word, pointer(knobs))
         self._call("run", ctypes.c_size_t(len(codes)), *arguments)
-        return predictions >> 32 - self.config.weight_bits
+        return rows[:, : values.shape[1]] >> 32 - self.config.weight_bits
 
     def snapshot(self) -> Ints:
         weights = self._transfer(np.empty(self.config.table_shape, np.int32), False)
@@ -104,8 +110,15 @@ class CompiledCore:
         return Counters(*words.tolist())
 
     def _transfer(self, weights: Ints, write: bool) -> Ints:
-        self._call("transfer", *map(ctypes.c_size_t, weights.shape[:2]), write, pointer(weights))
-        return weights
+        rows = self._padded(weights)
+        self._call("transfer", *map(ctypes.c_size_t, weights.shape[:2]), write, pointer(rows))
+        return rows[..., : weights.shape[2]]
+
+    def _padded(self, rows: Ints) -> Ints:
+        """A copy as wide as the harness's ports, which the shim overwrites with the answers."""
+        padded = np.zeros((*rows.shape[:-1], _words(self.config)), np.int32)
+        padded[..., : rows.shape[-1]] = rows
+        return padded
 
     def _call(self, name: str, *arguments: Any) -> None:
         if getattr(self._library, name)(self._top, *arguments):

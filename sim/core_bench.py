@@ -1,6 +1,7 @@
 """The core's bench: the handshake and every stage on every clock, and at the end the table."""
 
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from amaranth import Cat, Fragment, Module, Mux, Signal
 from amaranth.lib import data
 
 from cmac_fpga.golden.formats import Ints
+from cmac_fpga.golden.quantizer import OUTSIDE
 from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.hdl.bank import to_banks
 from cmac_fpga.hdl.cores import make_core
@@ -55,14 +57,18 @@ def check_core(
     )
 
 
-def tile_coordinates(m: Module, schedule: Schedule, positions: Any, carries: Any) -> Any:
-    """The coordinates, by lane and input, that the quantizer gives as a corner and carries."""
+def tile_coordinates(m: Module, schedule: Schedule, quantizer: Any) -> Any:
+    """The coordinates, by lane and slot, in the golden model's form."""
     config = schedule.config
-    lane = data.ArrayLayout(COORDINATE_BITS, len(config.inputs))
+    lane = data.ArrayLayout(COORDINATE_BITS, config.geometry.slots)
     coordinates = Signal(data.ArrayLayout(lane, schedule.lanes))
-    positions = Line(m, positions, schedule.position, "positions")[schedule.tile]
+    if not config.regular:
+        for found, tile in zip(chain(*coordinates), chain(*quantizer.tiles), strict=True):
+            m.d.comb += found.eq(Mux(tile.outside, OUTSIDE, tile.coordinate))
+        return coordinates
+    positions = Line(m, quantizer.positions, schedule.position, "positions")[schedule.tile]
     for n, by_input in enumerate(coordinates):
-        for position, carry, coordinate in zip(positions, carries, by_input, strict=True):
+        for position, carry, coordinate in zip(positions, quantizer.carries, by_input, strict=True):
             m.d.comb += coordinate.eq(position[config.tile_bits :] + carry[n])
     return coordinates
 
@@ -73,8 +79,9 @@ def _stages(m: Module, schedule: Schedule, probes: dict[str, Any]) -> dict[str, 
             Cat(Mux(probes["write"][n], x, 0)[: len(Cat(x))] for n, x in enumerate(lanes))
         )
 
-    return {
-        "tile_coordinates": tile_coordinates(m, schedule, probes["positions"], probes["carries"]),
+    shaped = {"activations": probes["activations"]} if schedule.config.shaped else {}
+    return shaped | {
+        "tile_coordinates": tile_coordinates(m, schedule, probes["quantizer"]),
         "addresses": probes["addresses"],
         "sum": probes["totals"],
         "step": probes["steps"],

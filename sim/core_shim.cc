@@ -9,11 +9,12 @@ template <class Port> static void get(const Port &port, int32_t *rows, size_t ro
   std::memcpy(rows + row * (Port::bits / 32), port.data, Port::bits / 8);
 }
 
-// Each returns 0, or 1 if the core stopped answering.
-constexpr size_t PATIENCE = 1 << 12;
+// Answers take the place of the rows that were sent. Each returns 0, or 1 if the core stopped answering.
+constexpr size_t PATIENCE = 1 << 16;
 
-extern "C" int run(Clocked *top, size_t count, const int32_t *codes, const int32_t *values,
-                   uint32_t op, uint32_t rate, int32_t *predictions) {
+extern "C" int run(Clocked *top, size_t count, const int32_t *codes, int32_t *values,
+                   uint32_t op, uint32_t rate, const int32_t *knobs) {
+  put(top->p_knobs, knobs, 0);
   top->p_op.set(op);
   top->p_rate.set(rate);
   for (size_t sent = 0, answered = 0, waited = 0; answered < count;) {
@@ -21,7 +22,7 @@ extern "C" int run(Clocked *top, size_t count, const int32_t *codes, const int32
     if (sent < count) put(top->p_codes, codes, sent), put(top->p_values, values, sent);
     top->tick();
     sent += top->p_taken.get<bool>();
-    if (top->p_answered.get<bool>()) get(top->p_answer, predictions, answered++), waited = 0;
+    if (top->p_answered.get<bool>()) get(top->p_answer, values, answered++), waited = 0;
     if (++waited > PATIENCE) return 1;
   }
   return 0;

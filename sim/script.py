@@ -7,10 +7,11 @@ import numpy as np
 
 from cmac_fpga.golden.formats import Ints, Op, Rate
 from cmac_fpga.golden.learner import Learner, Trace
-from cmac_fpga.golden.schedule import Schedule
+from cmac_fpga.golden.schedule import General, Schedule
 from cmac_fpga.golden.timing import Mode, Timing
 from cmac_fpga.hdl import ports
 from cmac_fpga.hdl.bank import bank_words, to_banks
+from cmac_fpga.hdl.field import FRACTION
 from cmac_fpga.hdl.hash_unit import addresses_layout
 from cmac_fpga.sim.stimulus import Stimulus, Traffic
 from cmac_fpga.sim.vectors import Vectors, pack, pack_fields
@@ -51,7 +52,7 @@ class Script:
         self.answered: list[int] = []
         self._owed: deque[int] = deque()
         self._undo: list[Undo] = []
-        self._recent = np.zeros(self._config.tilings, np.int32)
+        self._recent = np.zeros(self._config.grids, np.int32)
         self._offering = self._stalling = False
         self._access: Access | None = None
         self._was_reset = False
@@ -98,6 +99,7 @@ class Script:
             group, cell = divmod(timing.swept, self._config.cells)
             lanes = np.arange(self._schedule.lanes, dtype=np.int32)
             self._host_write(group * len(lanes) + lanes, cell, np.zeros(1, np.int32))
+            self.golden.restart()
         drive["clear"] = clear = self._busy and self._chance(traffic.clear)
         drive["rst"] = reset = self._busy and self._chance(traffic.reset)
         timing.tick(taken=taken, access=asking, clear=clear)
@@ -127,6 +129,9 @@ class Script:
             last=last,
         )
         drive["rate"], drive["freeze"] = rate.word, int(stimulus.frozen[n])
+        self.golden.knobs = dict(zip(config.knobs, stimulus.knobs[n].tolist(), strict=True))
+        if config.knobs:
+            drive["knobs"] = pack_fields(ports.knobs_layout(config), **self.golden.knobs)
         if self._timing.open is not Mode.SAMPLES:
             return
         self._offering = False
@@ -142,13 +147,16 @@ class Script:
 
     def _expect_stages(self, start: int, trace: Trace, op: Op) -> None:
         s, expect, arithmetic = self._schedule, self.vectors.expect, self._config.arithmetic
-        tilings = np.arange(self._config.tilings, dtype=np.int32)
+        tilings = np.arange(self._config.grids, dtype=np.int32)
         expect[start + s.latency]["sum"] = pack(trace.total, arithmetic.error.bits)
         for group, lanes in enumerate(tilings.reshape(s.groups, s.lanes)):
             addresses = trace.addresses[lanes] + group * self._config.cells
             coordinates = pack(trace.coordinates[:, lanes].T, COORDINATE_BITS)
             expect[start + group + s.tile]["tile_coordinates"] = coordinates
             expect[start + group + s.address]["addresses"] = pack(addresses, self._address_bits)
+            if isinstance(s, General) and s.config.shaped:
+                activations = pack(trace.activations[lanes], FRACTION.width)
+                expect[start + group + s.activation]["activations"] = activations
             if op is not Op.PREDICT:
                 self._expect_write(start + group + s.write, lanes, addresses, trace.written[lanes])
         if op is not Op.PREDICT:
@@ -160,7 +168,7 @@ class Script:
 
     def _expect_write(self, clock: int, tilings: Ints, addresses: Ints, words: Ints) -> None:
         lanes = self._schedule.lanes
-        rows = np.zeros((lanes, 2 + len(self._config.outputs)), np.int64)
+        rows = np.zeros((lanes, 2 + self._config.cell_words), np.int64)
         rows[tilings % lanes] = np.column_stack([np.ones(len(tilings)), addresses, words])
         self.vectors.expect[clock] |= {
             "write": pack(rows[:, 0], 1),
@@ -187,13 +195,15 @@ class Script:
         )
         expect["access_ready"] = int(self._timing.open is mode)
         if self._timing.open is mode:
-            exists = tiling < self._config.tilings and cell < self._config.cells
+            exists = tiling < self._config.grids and cell < self._config.cells
             if mode is Mode.READS:
                 word = pack(self.golden.weights[tiling, cell], self._bits) if exists else 0
                 clock = self._timing.clock + self._schedule.readout
                 self.vectors.expect[clock] |= {"readout_valid": 1, "readout": word}
-            elif exists:
-                self._host_write(np.array([tiling]), cell, values)
+            else:
+                self.golden.restart()
+                if exists:
+                    self._host_write(np.array([tiling]), cell, values)
             following = mode if self._chance(0.8) else Mode(Mode.READS + Mode.WRITES - mode)
             self._access = self._draw_access(following) if self._chance(0.7) else None
         return mode
@@ -206,9 +216,9 @@ class Script:
             self._config.arithmetic.weight,
         )
         tiling, cell = (int(rng.integers(1 << layout[name].width)) for name in ("tiling", "cell"))
-        if tiling < self._config.tilings and self._chance(0.7):
+        if tiling < self._config.grids and self._chance(0.7):
             cell = int(self._recent[tiling])
-        values = rng.integers(word.low, word.high + 1, len(self._config.outputs), np.int32)
+        values = rng.integers(word.low, word.high + 1, self._config.cell_words, np.int32)
         return Access(mode, tiling, cell, values)
 
     def _host_write(self, tilings: Ints, cell: int, values: Ints) -> None:
@@ -231,6 +241,7 @@ class Script:
                 self.vectors.expect[later] = {k: v for k, v in stages.items() if "writ" in k}
         self._owed.clear()
         self._timing.reset()
+        self.golden.restart()
         self._was_reset = True
 
     def _finish(self) -> None:

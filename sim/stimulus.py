@@ -69,12 +69,14 @@ class Stimulus:
     rates: Ints
     """Mantissa and shift."""
     frozen: Ints
+    knobs: Ints
 
     @classmethod
     def learning(cls, config: Config, codes: Ints, values: Ints, op: Op = Op.LEARN) -> Self:
         ones = np.ones(len(codes), np.int32)
         rates = np.outer(ones, config.arithmetic.rate(config.rate)).astype(np.int32)
-        return cls(codes, values, ones * op, rates, ones * 0)
+        knobs = np.outer(ones, list(config.knob_codes.values())).astype(np.int32)
+        return cls(codes, values, ones * op, rates, ones * 0, knobs)
 
     @classmethod
     def gentle(cls, config: Config, count: int, seed: int = 0) -> Self:
@@ -93,6 +95,10 @@ class Stimulus:
         mixed.frozen[:] = rng.random(count) < 0.03
         odd = rng.random(count) < 0.3
         mixed.rates[odd] = rng.integers([1 << MANTISSA_BITS, MAX_SHIFT + 1], size=(odd.sum(), 2))
+        for column, knob in zip(mixed.knobs.T, config.knobs.values(), strict=True):
+            odd = rng.random(count) < 0.2
+            sizes = rng.integers(knob.word.bits, size=odd.sum()) * (knob.word.bits > 8)
+            column[odd] = rng.integers(knob.word.low, knob.word.high + 1, odd.sum()) >> sizes
         # A steady push to the limit; the last few samples at that point then pull back hard.
         part = np.arange(count) / -(-count // len(kinds)) - kinds.index("limit")
         pushing = (part >= 0) & (part < 0.9)

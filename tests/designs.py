@@ -7,6 +7,7 @@ import numpy as np
 from cmac_fpga.boards.estimate import fitting_designs
 from cmac_fpga.boards.table import BOARDS
 from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.golden.profiles import PROFILES
 from cmac_fpga.golden.recipe import Recipe
 from cmac_fpga.golden.schedule import lane_counts
 from cmac_fpga.model import Model
@@ -51,6 +52,48 @@ def draw(rng: random.Random, tilings=(1, 2, 3, 4, 6, 8, 12, 16), most_cells=600)
         settings["words"] = {"a": rng.choice(["s12", "u10", "u3", "s24"])}
         settings["ranges"] = rng.choice([{}, {"a": (1, 6)}])
     return config(None, inputs, rng.choice([1, 1, 2, 3]), **settings)
+
+
+CHOICES = {
+    "periodic": {"periodic": ["a"], "tile_width": 0.2},
+    "periodic word": {"periodic": ["a"], "words": {"a": "u10"}},
+    "discrete": {"discrete": ["b"], "ranges": {"b": (-1, 3)}},
+    "breakpoints": {"breakpoints": {"a": [0.1, 0.15, 0.6]}},
+    "tile widths": {"tile_widths": {"b": 0.1}},
+    "resolutions": {"resolutions": [0.5, 2]},
+    "subsets": {"subsets": [["a"], ["b", "a"]]},
+    "region": {"layers": [{"tilings": 2}, {"tilings": 2, "width": 0.5, "within": [(0.3, 0.7), (0, 1)]}]},
+    "linear": {"linear": True},
+    "schedule": {"anneal_after": 10},
+    **{name: {"field": name} for name in PROFILES if name != "box"},
+    "linear cells": {"cell": "linear", "field": "triangle"},
+    **{name: {"rule": name, "max_visits": 20} for name in ("annealed", "credit", "winner", "margin")},
+    "neighbourhood": {"rule": "winner", "field": "gaussian", "momentum": 0.25},
+    "momentum": {"momentum": 0.5},
+    "smoothing": {"smoothing": 0.125},
+    "leak": {"leak": 0.03},
+    "dead zone": {"dead_zone": 0.01},
+    "weight limit": {"weight_limit": 1.5},
+}
+
+
+def draw_variant(rng: random.Random, streaming=False):
+    """A few choices at once, on a drawn plain configuration."""
+    while True:
+        names = [n for n in CHOICES if not (streaming and tiny(**CHOICES[n]).serial_only)]
+        settings = {"tilings": rng.choice([4, 4, 6]), "tile_width": rng.uniform(0.2, 1.5)}
+        settings |= {"weight_bits": rng.choice([8, 12, 18, 24]), "rate": rng.choice([1.0, 0.3])}
+        settings |= {"field_bits": rng.choice([4, 7, 10]), "headroom_bits": rng.choice([0, 2, 5])}
+        if rng.random() < 0.3:
+            settings |= {"addressing": rng.choice(ADDRESSING[1:]), "table_size": 32}
+        if rng.random() < 0.15 and not streaming:
+            settings["cell"] = "linear"
+        for name in rng.sample(names, rng.randint(2, 6)):
+            settings |= CHOICES[name]
+        try:
+            return tiny(rng.choice([2, 2, 3]), rng.choice([1, 1, 2]), **settings)
+        except CmacError:
+            continue
 
 
 def draw_design(seed):

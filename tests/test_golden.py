@@ -11,16 +11,16 @@ from hypothesis import strategies as st
 
 from cmac_fpga import CmacError, Op, Recipe
 from cmac_fpga.golden.formats import Arithmetic, Rate
-from cmac_fpga.golden.hash_unit import HashUnit
+from cmac_fpga.golden.hash_unit import HashUnit, address
+from cmac_fpga.golden.layout import spread_displacement
 from cmac_fpga.golden.learner import Learner
-from cmac_fpga.golden.quantizer import Quantizer
-from cmac_fpga.golden.recipe import spread_displacement
+from cmac_fpga.golden.quantizer import Quantizer, quantize
 from cmac_fpga.golden.scaling import decode_outputs, encode_inputs, encode_outputs
 from cmac_fpga.sim.stimulus import Stimulus, pattern
 
 
 def addresses(config, codes):
-    return HashUnit(config)(Quantizer(config)(np.asarray(codes, np.int32))[0]).T
+    return address(HashUnit.of(config), quantize(Quantizer.of(config), np.asarray(codes, np.int32))[1]).T
 
 
 @settings(max_examples=40)
@@ -52,7 +52,7 @@ def test_coordinates_are_the_floor_of_the_offset_position(tilings):
     )
     x = np.random.default_rng(0).uniform(-3, 7, (2000, 2))
     exact = (x[:, :, None] + 3) + np.outer([1, 5], range(tilings)) % tilings / tilings
-    coordinates, clamps = Quantizer(config)(encode_inputs(config, x))
+    _, coordinates, clamps = quantize(Quantizer.of(config), encode_inputs(config, x))
     # Offsets that are no binary fraction are placed to within a position.
     clear = (exact % 1 > 2**-6) | (tilings == 8)
     assert clamps == 0 and (np.moveaxis(coordinates, 2, 0) == np.floor(exact))[clear].all()
@@ -70,7 +70,7 @@ def test_inputs_outside_the_range_are_clamped_and_counted():
 def test_fnv1a_is_the_64_bit_hash_of_8_byte_coordinates():
     config = designs.config(addressing="fnv1a", table_size=1 << 14, tile_width=1 / 700, tilings=4)
     codes, _ = pattern(config, "random", 50)
-    coordinates, _ = Quantizer(config)(codes)
+    _, coordinates, _ = quantize(Quantizer.of(config), codes)
     for tiles, found in zip(np.moveaxis(coordinates, 2, 0), addresses(config, codes), strict=True):
         state = 0xCBF29CE484222325
         for byte in tiles[:, 3].astype("<i8").tobytes():
@@ -82,7 +82,7 @@ def test_fnv1a_is_the_64_bit_hash_of_8_byte_coordinates():
 def test_xor_hashes_fill_the_table_and_keep_neighbours_apart(addressing):
     config = designs.config(addressing=addressing, table_size=64, tile_width=1 / 31, tilings=4)
     block = np.indices((8, 8), np.int32).reshape(2, 1, -1).repeat(4, axis=1)
-    found = HashUnit(config)(block).T
+    found = address(HashUnit.of(config), block).T
     assert all(sorted(found[:, t]) == list(range(64)) for t in range(4))
     assert (found[:, 0] != found[:, 1]).any() == (addressing == "salted")
 

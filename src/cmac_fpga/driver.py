@@ -9,7 +9,7 @@ import numpy as np
 import serial
 from numpy.typing import NDArray
 
-from cmac_fpga.golden.batch import check_fits, checked_batch
+from cmac_fpga.golden.batch import check_fits, checked_batch, checked_knobs
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.formats import Counters, Ints, Op, Rate
@@ -94,6 +94,22 @@ class Driver:
     @rate.setter
     def rate(self, rate: Rate) -> None:
         self.write(Register.RATE, rate.word)
+
+    @property
+    def knobs(self) -> dict[str, int]:
+        """The run-time settings' codes. Assign a dictionary to change those that it names."""
+        codes = {}
+        for index, name in enumerate(self.config.knobs):
+            self.write(Register.KNOB_INDEX, index)
+            codes[name] = int(np.uint32(self.read(Register.KNOB)[0]).view(np.int32))
+        return codes
+
+    @knobs.setter
+    def knobs(self, codes: dict[str, int]) -> None:
+        for index, (name, code) in enumerate(checked_knobs(self.config, codes).items()):
+            if name in codes:
+                self.write(Register.KNOB_INDEX, index)
+                self.write(Register.KNOB, code)
 
     @property
     def frozen(self) -> bool:

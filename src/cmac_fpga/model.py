@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cmac_fpga.golden.batch import check_fits
-from cmac_fpga.golden.config import MAX_WEIGHTS, Checked, Config
+from cmac_fpga.golden.checked import Checked
+from cmac_fpga.golden.config import MAX_WEIGHTS, Config
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.files import PathLike, replacing
 from cmac_fpga.golden.formats import Ints, Reals
 
 FORMAT = "cmac-fpga model"
-VERSION = 1
-MAX_FILE_BYTES = 4 * MAX_WEIGHTS + (1 << 24)
+VERSION = 2
+MAX_FILE_BYTES = 8 * MAX_WEIGHTS + (1 << 24)
 
 
 class FitRecord(Checked):
@@ -32,6 +33,17 @@ class FitRecord(Checked):
     """Which rows `rmse`, `float_rmse` and the model's examples come from."""
     rmse: float | None = None
     float_rmse: float | None = None
+    solver: str = "epochs"
+    ridge: float | None = None
+    validation_rmse: float | None = None
+    streaming_rmse: float | None = None
+    """The validation RMSE of the search's best model that takes a sample in each clock."""
+    candidates: tuple[tuple[int, int, float, bool], ...] = ()
+    """Each that the search tried: logic cells, weights, validation RMSE, and whether it streams."""
+    baselines: dict[str, float] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """On the test rows if there were any, else on validation rows."""
+    covered: float | None = None
+    colliding: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +53,8 @@ class Model:
     record: FitRecord = field(default_factory=FitRecord)
     examples: Reals | None = None
     """Some of the user's rows, inputs and then outputs, for the report's plots."""
+    visits: Ints | None = None
+    """How many training rows fell in each cell of the first grid."""
 
     @classmethod
     def untrained(cls, config: Config) -> Self:
@@ -61,6 +75,7 @@ class Model:
         header = {"format": FORMAT, "version": VERSION, "config": self.config.model_dump()}
         header["fit"] = self.record.model_dump()
         arrays = {"weights.npy": self.weights.astype("<i4"), "examples.npy": self.examples}
+        arrays["visits.npy"] = self.visits
         with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
             # A ZipInfo carries no time, so equal models give equal bytes.
             archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(header, indent=1))
@@ -117,7 +132,8 @@ class Model:
         examples = None
         if record.rows:
             examples = as_rows(array("examples.npy"), len(config.inputs + config.outputs), "rows")
-        return cls(config, np.ascontiguousarray(weights, np.int32), record, examples)
+        visits = None if record.covered is None else array("visits.npy").astype(np.int32).reshape(config.cells)
+        return cls(config, np.ascontiguousarray(weights, np.int32), record, examples, visits)
 
 
 class _NewerFormatError(Exception):

@@ -33,6 +33,7 @@ class Engine(Protocol):
 
     config: Config
     rate: Rate
+    knobs: dict[str, int]
 
     def run(self, codes: Ints, values: Ints | None = None, op: Op = Op.PREDICT) -> Ints: ...
     def snapshot(self) -> Ints: ...
@@ -83,6 +84,9 @@ def _board(model: Model, on: str, schedule: Schedule | None, baud: int) -> Itera
                     "the board held other weights than the model; they are kept in %s", kept
                 )
             driver.restore(model.weights)
+        elif config.stateful:
+            driver.restore(held)  # a write restarts what the core keeps beside its table
+        driver.knobs = config.knob_codes
         driver.rate, driver.frozen = config.arithmetic.rate(config.rate), False
         yield driver
 
@@ -106,6 +110,8 @@ def warn_outside(config: Config, x: Reals, y: Reals | None = None) -> None:
     tables = [(config.inputs, x)] + ([] if y is None else [(config.outputs, y)])
     for columns, rows in tables:
         for column, values in zip(columns, rows.T, strict=True):
+            if getattr(column, "periodic", False):
+                continue
             if values.min() < column.low or values.max() > column.high:
                 count = np.count_nonzero((values < column.low) | (values > column.high))
                 log.warning(

@@ -17,10 +17,10 @@ import numpy as np
 import polars as pl
 from charset_normalizer import from_bytes
 
+from cmac_fpga.golden.columns import column_key
 from cmac_fpga.golden.errors import CmacError, suggest
 from cmac_fpga.golden.files import PathLike
 from cmac_fpga.golden.formats import Reals
-from cmac_fpga.golden.recipe import column_key
 
 SEPARATORS = ",;\t| "
 HEADER_LINES = 100

@@ -1,100 +1,36 @@
-"""Fitting a model to a table: shuffled epochs, stopped early by a validation split."""
+"""`fit`: from rows to a trained model."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
+from cmac_fpga.fitting.coverage import count_visits, describe_coverage
+from cmac_fpga.fitting.epochs import Trainer, score, stop_early
+from cmac_fpga.fitting.limits import Limits
+from cmac_fpga.fitting.splits import Samples, Split, hold_out, rmse
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
-from cmac_fpga.golden.formats import Op, Reals
+from cmac_fpga.golden.formats import Ints
 from cmac_fpga.golden.learner import FloatLearner, Learner
 from cmac_fpga.golden.recipe import Recipe
-from cmac_fpga.golden.scaling import decode_outputs, encode_inputs, encode_outputs, output_scale
 from cmac_fpga.model import FitRecord, Model, as_samples
 from cmac_fpga.running import warn_outside
 
+if TYPE_CHECKING:
+    from cmac_fpga.boards.table import Board
+
 DEFAULT_BOARD = "ulx3s-85f"
-MAX_EPOCHS = 80
-PATIENCE = 10
-VALIDATION_SHARE = 0.15
-MIN_ROWS_TO_SPLIT = 20
-SEARCH_ROWS = 20_000
+LEAVE_ONE_OUT_ROWS = 1500
+SEARCH_ROWS = 12_000
+SURVEY_ROWS = 30_000
+"""The most that the baselines, the coverage and the choice of a rule look at."""
 EXAMPLE_ROWS = 2000
-
-Samples = tuple[Reals, Reals]
-
-
-class Trainer:
-    """One model being trained, in fixed point or in float mode."""
-
-    def __init__(self, config: Config, data: Samples, seed: int, *, floats: bool = False) -> None:
-        self._config, self._rng = config, np.random.default_rng(seed)
-        self.learner: Any = FloatLearner(config) if floats else Learner(config)
-        zero, unit = output_scale(config)
-        self._codes = encode_inputs(config, data[0])
-        self._values = (data[1] - zero) / unit if floats else encode_outputs(config, data[1])
-
-    def epoch(self) -> None:
-        order = self._rng.permutation(len(self._codes))
-        self.learner.run(self._codes.take(order, 0), self._values.take(order, 0), Op.LEARN)
-
-    def rmse(self, data: Samples) -> float:
-        codes = self.learner.run(encode_inputs(self._config, data[0]))
-        return rmse(decode_outputs(self._config, codes), data[1])
-
-
-def rmse(predictions: Reals, targets: Reals) -> float:
-    errors = np.abs(predictions - targets)
-    largest = errors.max() or 1.0  # squares of very large or small units would leave float64
-    return float(largest * np.sqrt(np.mean((errors / largest) ** 2)))
-
-
-@dataclass(frozen=True)
-class Trial:
-    config: Config
-    curve: list[float]
-
-    @property
-    def score(self) -> float:
-        return min(self.curve)
-
-    @property
-    def epochs(self) -> int:
-        return 1 + self.curve.index(self.score)
-
-
-def _try(config: Config, training: Samples, validation: Samples, seed: int) -> Trial:
-    trainer, trial = Trainer(config, training, seed), Trial(config, [])
-    best, stale = np.inf, 0
-    while len(trial.curve) < MAX_EPOCHS and stale < PATIENCE:
-        trainer.epoch()
-        trial.curve.append(trainer.rmse(validation))
-        best, stale = (trial.score, 0) if trial.score < best * 0.999 else (best, stale + 1)
-    return trial
-
-
-def _split(data: Samples, seed: int, most: int | None = None) -> tuple[Samples, Samples]:
-    """Training and validation rows. A table too small to split serves as both."""
-    x, y = data
-    order = np.random.default_rng(seed).permutation(len(x))[:most]
-    held = round(len(order) * VALIDATION_SHARE)
-    if len(x) < MIN_ROWS_TO_SPLIT:
-        return data, data
-    return (x[order[held:]], y[order[held:]]), (x[order[:held]], y[order[:held]])
-
-
-def _candidates(base: Recipe, inputs: int) -> Iterator[Recipe]:
-    """From coarse tiles to fine, each with a direct table if that is small, else a hashed one."""
-    for tilings, table_size in ((32, 4096), (8, 4096), (8, 512)):
-        for tiles in (1, 2, 3, 5, 7, 10, 15, 21, 31, 63):
-            hashed = (tiles + 1) ** inputs > table_size
-            table = {"addressing": "salted", "table_size": table_size} if hashed else {}
-            yield base.changed(tilings=tilings, tile_width=1 / tiles, **table)
 
 
 def fit(
@@ -105,16 +41,23 @@ def fit(
     inputs: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
     search: bool | None = None,
+    board: "str | Path | Board | None" = None,
+    max_weights: int | None = None,
+    min_rate: float | None = None,
     accept: Callable[[Config], object] | None = None,
+    split: str = "random",
     epochs: int | None = None,
     test: tuple[ArrayLike, ArrayLike] | None = None,
+    baselines: bool | None = None,
     seed: int = 0,
+    n_jobs: int | None = -1,
 ) -> Model:
-    """Train on every row, for the number of epochs that a validation split finds best.
+    """Train on every row. All choices are made by validation; `test` rows are only scored.
 
-    `recipe` is a `Recipe` or a preset's name. Without one, or with `search`, the tilings and tile
-    width are chosen by validation too. `accept` raises CmacError for a configuration that will not
-    do; a search without it keeps to those that fit DEFAULT_BOARD. `test` rows are only scored.
+    `recipe` is a `Recipe` or a preset's name. Without one, or with `search`, whatever it leaves
+    open is chosen too, among models that fit `board` (by default DEFAULT_BOARD), the other limits,
+    and `accept`, which raises CmacError for a configuration that will not do. `baselines` adds a
+    linear fit and an MLP to the record, as a search does by default.
     """
     data = as_samples(x, y, (inputs and len(inputs)) or None, (outputs and len(outputs)) or None)
     inputs = inputs or [f"x{i}" for i in range(data[0].shape[1])]
@@ -125,52 +68,126 @@ def fit(
             raise CmacError(f"{name} must be a whole number from 0 up, not {number!r}")
     search = recipe is None if search is None else search
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.of(recipe)
+    limits = Limits(board or (DEFAULT_BOARD if search or min_rate else None), max_weights, min_rate, accept)
+    job = Job(inputs, outputs, data, limits, split, int(seed))
 
-    if search and accept is None:
-        from cmac_fpga.boards.estimate import fitting_designs
-        from cmac_fpga.boards.table import BOARDS
-
-        accept = partial(fitting_designs, board=BOARDS[DEFAULT_BOARD])
-    configs: dict[Config, None] = {}
-    refusal = None
-    for candidate in _candidates(recipe, len(inputs)) if search else [recipe]:
-        try:
-            config = candidate.resolve(inputs, outputs, *data)
-            if accept:
-                accept(config)
-            configs[config] = None
-        except CmacError as error:
-            refusal = error
-    if not configs:
-        assert refusal is not None
-        raise refusal
-    config, curve = next(iter(configs)), []
-    if len(configs) > 1:
-        split = _split(data, seed, SEARCH_ROWS)
-        trials = [_try(c, *split, seed) for c in _progress(list(configs), "choosing tiles")]
-        good = min(trial.score for trial in trials) * 1.02
-        config = min((t.config for t in trials if t.score <= good), key=lambda c: c.weight_count)
+    if epochs is not None:
+        recipe = recipe.changed(solver="epochs")
+    record: dict[str, Any] = {}
+    if search:
+        recipe, record = job.tune(recipe, epochs, n_jobs)
+    recipe = job.adapt(recipe)
+    config = job.resolve(recipe)
+    limits.check(config)
     warn_outside(config, *data)
-    if epochs is None:
-        trial = _try(config, *_split(data, seed), seed)
-        epochs, curve = trial.epochs, trial.curve
+    if recipe.solver == "kernel":
+        config, weights, trained = job.solve(recipe, config, scored)
+    else:
+        weights, trained = job.train(config, epochs, scored)
+    if recipe.fill:
+        from cmac_fpga.fitting.adaptive import fill_unvisited
 
-    fixed, floating = Trainer(config, data, seed), Trainer(config, data, seed, floats=True)
-    for _ in _progress(range(epochs), "training"):
-        fixed.epoch()
-        floating.epoch()
-    record = FitRecord(
-        rows=len(data[0]),
-        epochs=int(epochs),
-        curve=tuple(curve),
-        scored_on="training" if test is None else "test",
-        rmse=fixed.rmse(scored),
-        float_rmse=floating.rmse(scored),
-    )
+        weights = fill_unvisited(config, weights, count_visits(config, data[0]))
+
+    record |= trained | {"rows": len(data[0]), "scored_on": "training" if test is None else "test"}
+    record["rmse"] = score(Learner(config, weights.copy()), scored)
+    surveyed = job.held_out(SURVEY_ROWS)
+    if search if baselines is None else baselines:
+        from cmac_fpga.fitting.baselines import baseline_errors
+
+        record["baselines"] = baseline_errors(*surveyed, surveyed[1] if test is None else scored, seed)
+    visits, coverage = describe_coverage(config, data[0][:: -(-len(data[0]) // SURVEY_ROWS)])
     shown = np.random.default_rng(seed).permutation(len(scored[0]))[:EXAMPLE_ROWS]
     examples = np.hstack([scored[0][shown], scored[1][shown]])
-    return Model(config, fixed.learner.weights, record, examples)
+    return Model(config, weights, FitRecord(**record, **coverage), examples, visits)
 
 
-def _progress(items: Any, what: str) -> Any:
-    return tqdm(items, desc=what, disable=None, delay=1, leave=False)
+@dataclass(frozen=True)
+class Job:
+    """The steps of one fit. SciPy and the tuner load only when a step needs them."""
+
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    data: Samples
+    limits: Limits
+    split: str
+    seed: int
+
+    def resolve(self, recipe: Recipe) -> Config:
+        return recipe.resolve(self.inputs, self.outputs, *self.data)
+
+    def held_out(self, most: int | None = None, **options: float) -> tuple[Samples, Samples]:
+        return hold_out(self.data, self.split, self.seed, most=most, **options)
+
+    def kernel_split(self, most: int) -> Split:
+        if self.split == "random" and 2 < len(self.data[0]) <= LEAVE_ONE_OUT_ROWS:
+            return Split(self.data, None)
+        return Split(*self.held_out(most, share=0.25))
+
+    def tune(self, recipe: Recipe, epochs: int | None, n_jobs: int | None) -> tuple[Recipe, dict[str, Any]]:
+        from cmac_fpga.fitting.online import choose_rule, choose_word, judge_by_epochs
+        from cmac_fpga.fitting.tuner import Tuner, judge_by_kernel
+
+        if "solver" in recipe.model_fields_set and recipe.solver == "epochs":
+            split = Split(*self.held_out(SEARCH_ROWS // 2, share=0.25))
+            judge = partial(judge_by_epochs, epochs=epochs, seed=self.seed)
+        else:
+            split, judge = self.kernel_split(SEARCH_ROWS), judge_by_kernel  # type: ignore[assignment]
+        tuned = Tuner(recipe, self.resolve, split, judge, self.limits, n_jobs).run()
+
+        def allowed(candidate: Recipe) -> Config | None:
+            try:
+                self.limits.check(config := self.resolve(candidate))
+            except CmacError:
+                return None
+            return config
+
+        chosen, fixed = tuned.best.recipe, recipe.model_fields_set
+        if "weight_bits" not in fixed:
+            chosen = choose_word(chosen, tuned.best.rmse, allowed)
+        chosen = choose_rule(chosen, fixed, allowed, self.held_out(SEARCH_ROWS), epochs or 1, self.seed)
+        if split.validation is None and "ridge" not in fixed:  # it was chosen on these very rows
+            chosen = chosen.changed(ridge=float(tuned.best.ridge))
+        tried = [(t.luts, t.config.weight_count, t.rmse, t.streams) for t in tuned.tried]
+        record = {"validation_rmse": tuned.best.rmse, "candidates": tried}
+        return chosen, record | {"streaming_rmse": tuned.streaming and tuned.streaming.rmse}
+
+    def adapt(self, recipe: Recipe) -> Recipe:
+        """Place the breakpoints that are given by number, and add the finer tilings asked for."""
+        if recipe.refinements or any(isinstance(n, int) for n in recipe.breakpoints.values()):
+            from cmac_fpga.fitting.adaptive import adapt
+
+            return adapt(recipe, self.resolve, self.kernel_split(SEARCH_ROWS))
+        return recipe
+
+    def solve(self, recipe: Recipe, config: Config, scored: Samples) -> tuple[Config, Ints, dict[str, Any]]:
+        from threadpoolctl import threadpool_limits
+
+        from cmac_fpga.fitting import kernel
+
+        record: dict[str, Any] = {"solver": "kernel"}
+        with threadpool_limits(1):  # so that the weights do not depend on the number of cores
+            if (ridge := recipe.ridge) is None:
+                split = self.kernel_split(4 * SEARCH_ROWS)
+                record["validation_rmse"], ridge, _ = kernel.validate(config, split, recipe.taper, effort=kernel.CAREFUL)
+            widen = "headroom_bits" not in recipe.model_fields_set
+            solved = kernel.solve(config, self.data, recipe.taper, ridge, widen=widen, accept=self.limits.check)
+        training, validation = self.held_out(SEARCH_ROWS)
+        online = stop_early(Trainer(solved.config, training, self.seed), validation, most=12, patience=3)
+        record |= {"ridge": float(ridge), "curve": online.curve}
+        record["float_rmse"] = rmse(kernel.predict_exactly(solved.config, solved.exact, scored[0]), scored[1])
+        return solved.config, solved.weights, record
+
+    def train(self, config: Config, epochs: int | None, scored: Samples) -> tuple[Ints, dict[str, Any]]:
+        record: dict[str, Any] = {}
+        if epochs is None:
+            training, validation = self.held_out()
+            trial = stop_early(Trainer(config, training, self.seed), validation)
+            epochs, record = trial.epochs, {"curve": trial.curve, "validation_rmse": trial.score}
+        engines = [Learner(config), *([FloatLearner(config)] if FloatLearner.suits(config) else [])]
+        fixed, *floating = trainers = [Trainer(config, self.data, self.seed, e) for e in engines]
+        for _ in tqdm(range(epochs), desc="training", disable=None, delay=1, leave=False):
+            for trainer in trainers:
+                trainer.epoch()
+        record["float_rmse"] = floating[0].rmse(scored) if floating else None
+        return fixed.engine.weights, record | {"epochs": int(epochs)}

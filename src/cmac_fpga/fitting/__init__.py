@@ -1,0 +1,1 @@
+"""Fitting on the host: solvers, and the search for settings."""

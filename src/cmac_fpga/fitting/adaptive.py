@@ -1,0 +1,127 @@
+"""Shaping a table to its data: breakpoints, finer tilings where needed, and unvisited cells."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import cg
+
+from cmac_fpga.fitting import kernel
+from cmac_fpga.fitting.splits import Samples, Split
+from cmac_fpga.golden.columns import Input, column_key
+from cmac_fpga.golden.config import Config
+from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.golden.formats import Ints, Reals
+from cmac_fpga.golden.geometry import Edge
+from cmac_fpga.golden.quantizer import Quantizer, quantize
+from cmac_fpga.golden.recipe import Recipe
+from cmac_fpga.golden.scaling import encode_inputs
+from cmac_fpga.golden.settings import LAYER_WIDTHS, Layer
+
+BINS = 64
+EVEN_SHARE = 0.2
+"""Of the tiles, spread evenly whatever the data says."""
+
+
+def adapt(recipe: Recipe, resolve: Callable[[Recipe], Config], split: Split) -> Recipe:
+    """A first fit says where the breakpoints go, and each further one where finer tilings do."""
+    counts = {column_key(name): n for name, n in recipe.breakpoints.items() if isinstance(n, int)}
+    if counts:
+        config, x = resolve(recipe), split.training[0]
+        ridge = kernel.validate(config, split, recipe.taper).ridge
+        needs = steepness(config, split.training, recipe.taper, ridge)
+        placed = {
+            c.name: spread_breakpoints(c, values, need, counts[key]) if key in counts else c.breakpoints
+            for c, values, need in zip(config.inputs, x.T, needs, strict=True)
+            if (key := column_key(c.name))
+        }
+        recipe = recipe.changed(breakpoints=placed)
+    for _ in range(recipe.refinements):
+        config, x = resolve(recipe), (split.validation or split.training)[0]
+        errors = kernel.validate(config, split, recipe.taper).errors
+        layers = [*config.all_layers, finer_layer(config, x, errors, config.all_layers[0].tilings)]
+        tilings = sum(layer.tilings for layer in layers)
+        recipe = recipe.changed(layers=layers, tilings=tilings, subsets=(), resolutions=())
+    return recipe
+
+
+def spread_breakpoints(column: Input, values: Reals, need: Reals, count: int) -> tuple[float, ...]:
+    """Breakpoints that make tiles dense where `need`, one for each value, adds up to most.
+
+    The density is its cube root, which minimises a quantizer's squared error (Panter and Dite).
+    """
+    values = values.clip(column.low, column.high)
+    inner = np.quantile(values, np.linspace(0, 1, BINS + 1))
+    edges = np.unique([column.low, *inner, column.high])
+    widths = np.diff(edges) / (column.high - column.low)
+    mass = np.cbrt(np.histogram(values, edges, weights=need)[0] * widths**2)
+    mass = (1 - EVEN_SHARE) * mass / (mass.sum() or 1) + EVEN_SHARE * widths
+    found = np.interp(np.arange(1, count + 1) / (count + 1), np.cumsum([0, *mass]) / mass.sum(), edges)
+    # On a grid that every format can tell apart.
+    step = 1.0 if column.word else (column.high - column.low) / 4096
+    ticks = np.unique(np.rint((found - column.low) / step))
+    return tuple(x for x in (column.low + (ticks + 0.25) * step).tolist() if column.low + step < x < column.high - step)
+
+
+def steepness(config: Config, data: Samples, taper: float, ridge: float) -> list[Reals]:
+    """By input and row: the squared change of a fit to the rows over part of a tile."""
+    exact = kernel.Problem(config, data, taper, kernel.QUICK).weights(ridge)
+    predict = partial(kernel.predict_exactly, config, exact)
+    reaches = [(c.high - c.low) * min(0.25, c.tile_width or config.tile_width) / 4 for c in config.inputs]
+    return [((predict(data[0] + nudge) - predict(data[0] - nudge)) ** 2).sum(axis=1) for nudge in np.diag(reaches)]
+
+
+def finer_layer(config: Config, x: Reals, errors: Reals, tilings: int) -> Layer:
+    """Tilings of half the width, over the region whose errors have the most variance to remove.
+
+    A region is half as wide as its parent layer's, so the new tilings take no more cells.
+    """
+    positions, _, _ = quantize(Quantizer.of(config), encode_inputs(config, x))
+    shares = dict(zip((c.name for c in config.inputs), positions / np.array(config.positions)[:, None], strict=True))
+    periodic = {column.name for column in config.inputs if column.periodic}
+    energy, options = ((errors - errors.mean(axis=0)) ** 2).sum(axis=1), []
+    taken = {(layer.inputs, layer.within, layer.width) for layer in config.all_layers}
+    for parent in config.all_layers:
+        spans = zip(parent.inputs, parent.within or [(0.0, 1.0)] * len(parent.inputs), strict=True)
+        halves = [_halves(*span, len(parent.inputs)) if name not in periodic else [(0.0, 1.0)] for name, span in spans]
+        for region in product(*halves):
+            if parent.width > LAYER_WIDTHS[0] and (parent.inputs, region, parent.width / 2) not in taken:
+                inside = [(low <= shares[n]) & (shares[n] <= high) for n, (low, high) in zip(parent.inputs, region, strict=True)]
+                covered = sum(layer.width <= parent.width / 2 and _overlap(layer, region) for layer in config.all_layers)
+                # A region that finer tilings have failed to mend is less likely to yield to more.
+                options.append((energy[np.all(inside, axis=0)].sum() / (1 + covered), parent, region))
+    if not options:
+        raise CmacError("the tilings cannot be refined any further; ask for fewer refinements")
+    _, parent, region = max(options, key=lambda option: option[0])
+    return Layer(tilings=tilings, inputs=parent.inputs, width=parent.width / 2, within=region)
+
+
+def _halves(low: float, high: float, inputs: int) -> list[tuple[float, float]]:
+    starts = np.linspace(low, (low + high) / 2, 5 if inputs <= 3 else 2 if inputs <= 10 else 1)
+    return [(start, start + (high - low) / 2) for start in starts.tolist()]
+
+
+def _overlap(layer: Layer, region: tuple[tuple[float, float], ...]) -> bool:
+    pairs = zip(layer.within, region, strict=False)
+    return all(low < (start + end) / 2 < high for (low, high), (start, end) in pairs)
+
+
+def fill_unvisited(config: Config, weights: Ints, visits: Ints) -> Ints:
+    """Each cell that no row visited becomes the mean of its neighbours in the same grid."""
+    if config.addressing != "direct":
+        raise CmacError('fill needs to know which cells are neighbours: use addressing = "direct"')
+    filled = weights.copy()
+    for table, seen, axes in zip(filled, visits > 0, config.geometry.axes, strict=True):
+        laplacian = sparse.csr_array((1, 1))
+        for axis in axes:  # the first slot varies fastest; discrete values have no neighbours
+            ring = axis.edge == Edge.WRAPS
+            steps = sparse.eye_array(axis.tiles, k=1) + ring * sparse.eye_array(axis.tiles, k=1 - axis.tiles)
+            steps = steps * (not config.inputs[axis.input].discrete)
+            laplacian = sparse.kronsum(laplacian, sparse.csgraph.laplacian(steps + steps.T), "csr")
+        known, unknown = (np.flatnonzero(seen[: laplacian.shape[0]] == flag) for flag in (True, False))
+        for column in table.T[: len(config.outputs) * bool(len(known) and len(unknown))]:
+            pull = -(laplacian[unknown][:, known] @ column[known])
+            column[unknown] = np.rint(cg(laplacian[unknown][:, unknown], pull, rtol=1e-6)[0])
+    return filled

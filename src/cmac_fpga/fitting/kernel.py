@@ -1,0 +1,215 @@
+"""Kernel CMAC: the weights that minimise squared error plus a penalty on their size.
+
+With A holding each row's activations, w = (A'A + ridge)^-1 A'y = A'(AA' + ridge)^-1 y. The smaller
+of the two systems is factorised; where both are large, conjugate gradients solve the sparse one.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy import linalg, sparse
+from scipy.sparse.linalg import LinearOperator, cg
+
+from cmac_fpga.fitting.coverage import features
+from cmac_fpga.fitting.splits import Samples, Split, rmse
+from cmac_fpga.golden.config import Config
+from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.golden.formats import Ints, Reals
+from cmac_fpga.golden.scaling import decode_outputs, output_scale
+from cmac_fpga.golden.settings import MAX_HEADROOM
+
+RIDGES = 10.0 ** np.arange(1, -7.1, -0.5)
+"""As a share of a row's mean squared activation."""
+MAX_ENTRIES = 1 << 24
+"""Rows times grids that one solution takes; of more rows it takes a random sample."""
+SPARE_RANGE = 0.7
+"""The share of their word that solved weights may fill, so that they can go on learning."""
+
+
+class Effort(NamedTuple):
+    dense: int
+    """The largest system to factorise."""
+    iterations: int
+    work: float
+    """The most entries of A that the iterations for one ridge may visit, for all outputs."""
+
+
+QUICK, CAREFUL, THOROUGH = Effort(1800, 60, 6e7), Effort(4200, 400, 6e8), Effort(5000, 1500, 3e9)
+
+
+class Problem:
+    """The least-squares problem of one configuration on some rows, in output codes.
+
+    A layer's weights are expected to be as large as its width to the power `taper` / 2, so that
+    coarse layers take the trend and fine ones the detail.
+    """
+
+    def __init__(self, config: Config, data: Samples, taper: float, effort: Effort) -> None:
+        self._config, self._effort = config, effort
+        cells, gains, linear = features(config, data[0])
+        shifts = np.array([max(a.shift * (a.shift < 31) for a in axes) for axes in config.geometry.axes])
+        self._prior = 2.0 ** ((shifts - shifts.max()) * taper / 2)
+        self._prior /= np.sqrt(np.mean(gains**2 @ self._prior**2)) or 1
+        targets = self._codes(data[1]) - linear
+        # Where there is no data, the weights rest at the level that predicts the mean.
+        constant = np.array(config.geometry.constant) * (config.field != "wavelet")
+        self._rest = np.outer(constant, targets.mean(axis=0)) / (np.mean(gains @ constant) or 1)
+        self._targets = targets - gains @ self._rest
+        self._used = np.zeros(config.grids * config.cells, bool)
+        self._used[cells] = True
+        columns = (np.cumsum(self._used, dtype=np.int32) - 1)[cells]
+        starts = np.arange(0, cells.size + 1, config.grids, dtype=np.int32)
+        entries = ((gains * self._prior).ravel(), columns.ravel(), starts)
+        self._matrix = sparse.csr_array(entries, (len(cells), int(self._used.sum())))
+        self._dual = self._matrix.shape[0] <= self._matrix.shape[1]
+        self._guess = np.zeros((self._matrix.shape[1], targets.shape[1]))
+
+    def _codes(self, y: Reals) -> Reals:
+        zero, unit = output_scale(self._config)
+        word = self._config.arithmetic.weight
+        return np.clip((y - zero) / unit, word.low, word.high)
+
+    @cached_property
+    def _gram(self) -> Reals:
+        rows = self._matrix.T.tocsr() if self._dual else self._matrix
+        return _lower_gram(rows.indptr, rows.indices, rows.data, rows.shape[1])
+
+    def _factor(self, ridge: float) -> Reals:
+        system = self._gram.copy()
+        system.flat[:: len(system) + 1] += ridge
+        return np.linalg.cholesky(system)
+
+    def weights(self, ridge: float) -> Reals:
+        """By grid, cell and output, not yet rounded."""
+        a, y = self._matrix, self._targets
+        if min(a.shape) > self._effort.dense:
+            found = self._iterate(ridge)
+        else:
+            factor = (self._factor(ridge).T, False)
+            found = linalg.cho_solve(factor, y if self._dual else a.T @ y, check_finite=False)
+            found = a.T @ found if self._dual else found
+        table = np.zeros((len(self._used), y.shape[1]))
+        table[self._used] = found
+        table = table.reshape(self._config.grids, self._config.cells, -1)
+        return np.asarray(table * self._prior[:, None, None] + self._rest[:, None])
+
+    def _iterate(self, ridge: float) -> Reals:
+        """Each call goes on from the last one's answer."""
+        a, size = self._matrix, self._matrix.shape[1]
+        transposed = a.T
+        normal = LinearOperator((size, size), lambda w: transposed @ (a @ w) + ridge * w, dtype=float)
+        most = min(self._effort.iterations, max(25, int(self._effort.work / a.nnz / len(self._guess.T))))
+        for guess, wanted in zip(self._guess.T, (transposed @ self._targets).T, strict=True):
+            guess[:] = cg(normal, wanted, guess, rtol=1e-7, maxiter=most)[0]
+        return self._guess
+
+    def residuals(self, validation: Samples | None) -> Callable[[float], Reals]:
+        """A function from a ridge to errors in the user's units, on rows that did not shape the
+        weights: the validation rows, or each training row when it alone is left out."""
+        unit = output_scale(self._config)[1]
+        if validation is None:
+            return lambda ridge: self._left_out(ridge) * unit
+        cells, gains, linear = features(self._config, validation[0])
+        targets = self._codes(validation[1]) - linear
+
+        def held_out(ridge: float) -> Reals:
+            active = self.weights(ridge).reshape(len(self._used), -1)[cells]
+            return np.asarray((targets - np.einsum("ng,ngo->no", gains, active)) * unit)
+
+        return held_out
+
+    def _left_out(self, ridge: float) -> Reals:
+        """Exactly, from one factorisation (Allen's PRESS)."""
+        inverse = linalg.lapack.dtrtri(self._factor(ridge).T, lower=0, overwrite_c=1)[0]
+        if self._dual:
+            fitted = inverse @ (inverse.T @ self._targets)
+            return np.asarray(fitted / np.einsum("ij,ij->i", inverse, inverse)[:, None])
+        basis = self._matrix @ np.ascontiguousarray(inverse)
+        errors = self._targets - basis @ (basis.T @ self._targets)
+        return np.asarray(errors / np.maximum(1 - np.einsum("ij,ij->i", basis, basis), 1e-12)[:, None])
+
+
+class Validated(NamedTuple):
+    rmse: float
+    ridge: float
+    errors: Reals
+
+
+def validate(
+    config: Config, split: Split, taper: float, near: float = 1e-2, effort: Effort = QUICK
+) -> Validated:
+    """Walk along RIDGES from `near` for as long as the error falls."""
+    problem = Problem(config, split.training, taper, effort)
+    residuals, tried = problem.residuals(split.validation), dict[int, Validated]()
+
+    def at(index: int) -> float:
+        if index not in tried:
+            errors = residuals(RIDGES[index])
+            tried[index] = Validated(rmse(errors, 0 * errors), RIDGES[index], errors)
+        return tried[index].rmse
+
+    best = int(np.abs(np.log(RIDGES / near)).argmin())
+    for stride in (2, -2, 1, -1) if len(split.training[0]) <= 500 else (2, -2):
+        while 0 <= best + stride < len(RIDGES) and at(best) * 0.99 > at(best + stride):
+            best += stride
+    at(best)
+    return tried[best]
+
+
+class Solved(NamedTuple):
+    config: Config
+    weights: Ints
+    exact: Reals
+    """The weights before rounding."""
+
+
+def solve(config: Config, data: Samples, taper: float, ridge: float, *, widen: bool, accept: Callable[[Config], object]) -> Solved:
+    """Weights that fit their word: if need be with more headroom (`widen`), or a larger ridge."""
+    rows = np.random.default_rng(0).permutation(len(data[0]))[: MAX_ENTRIES // config.grids]
+    problem = Problem(config, (data[0][rows], data[1][rows]), taper, THOROUGH)
+    word = config.arithmetic.weight
+    spare = MAX_HEADROOM - config.headroom_bits if widen and config.averaged else 0
+    while spare:
+        try:
+            accept(config.changed(headroom_bits=config.headroom_bits + spare))
+            break
+        except CmacError:
+            spare -= 1
+    while True:
+        exact = problem.weights(ridge)
+        bits = max(0, math.ceil(math.log2(max(1, np.abs(exact).max()) / (SPARE_RANGE * word.high))))
+        if bits <= spare or ridge > RIDGES[0]:
+            break
+        ridge *= 4
+    if bits := min(bits, spare):
+        config, exact = config.changed(headroom_bits=config.headroom_bits + bits), exact / 2**bits
+    weights = np.zeros(config.table_shape, np.int32)
+    # The division that averages weights rounds down, by half a weight's unit on average.
+    weights[..., : exact.shape[2]] = np.rint(exact + 0.5 * config.averaged * (exact != 0)).clip(word.low, word.high)
+    return Solved(config, weights, exact)
+
+
+def predict_exactly(config: Config, exact: Reals, x: Reals) -> Reals:
+    """With weights that are not rounded."""
+    table, parts = exact.reshape(-1, exact.shape[2]), []
+    for start in range(0, len(x), 1 << 14):
+        cells, gains, linear = features(config, x[start : start + (1 << 14)])
+        parts.append(linear + np.einsum("ng,ngo->no", gains, table[cells]))
+    word = config.arithmetic.weight
+    return decode_outputs(config, np.vstack(parts).clip(word.low, word.high))
+
+
+@njit(cache=True, nogil=True)
+def _lower_gram(starts: Any, columns: Any, values: Reals, size: int) -> Reals:
+    """The lower triangle of A'A, for A in compressed rows with rising columns."""
+    gram = np.zeros((size, size))
+    for row in range(len(starts) - 1):
+        for i in range(starts[row], starts[row + 1]):
+            line, value = gram[columns[i]], values[i]
+            for j in range(starts[row], i + 1):
+                line[np.uint32(columns[j])] += value * values[j]
+    return gram

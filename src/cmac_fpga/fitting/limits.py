@@ -1,0 +1,57 @@
+"""What a model must stay within: a board, a number of weights, a rate."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cmac_fpga.golden.config import Config
+from cmac_fpga.golden.errors import CmacError
+
+if TYPE_CHECKING:
+    from cmac_fpga.boards.table import Board
+
+
+class Limits:
+    """`min_rate` is in updates a second. The gateware's modules load only if there is a board."""
+
+    def __init__(
+        self,
+        board: "str | Path | Board | None",
+        max_weights: int | None = None,
+        min_rate: float | None = None,
+        accept: Callable[[Config], object] | None = None,
+    ) -> None:
+        for name, value in (("max_weights", max_weights), ("min_rate", min_rate)):
+            if value is not None and not value >= 1:
+                raise CmacError(f"{name} must be 1 or more, not {value}")
+        self._max_weights, self._min_rate, self._accept = max_weights, min_rate, accept
+        self._board = None
+        if board:
+            from cmac_fpga.boards.table import Board
+
+            self._board = Board.find(board)
+
+    def check(self, config: Config) -> tuple[int, bool]:
+        """The logic cells of the fastest design, and whether it takes a sample in each clock.
+
+        A configuration that will not do is an error.
+        """
+        if self._max_weights and config.weight_count > self._max_weights:
+            raise CmacError(
+                f"the model needs {config.weight_count:,} weights and --max-weights is "
+                f"{self._max_weights:,}; raise it"
+            )
+        if self._accept:
+            self._accept(config)
+        if not self._board:
+            return 0, not config.serial_only
+        from cmac_fpga.boards.estimate import estimate, fitting_designs, likely_rate
+
+        design = fitting_designs(config, self._board, first=True)[0]
+        rate = likely_rate(design, self._board.chip)
+        if self._min_rate and rate < self._min_rate:
+            raise CmacError(
+                f"the model would make about {rate:.3g} updates a second on {self._board.name} and "
+                f"--min-rate is {self._min_rate:.3g}; lower it, or choose a faster --board"
+            )
+        return estimate(design, self._board.chip).luts, design.schedule.interval == 1
