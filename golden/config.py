@@ -6,13 +6,16 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from cmac_fpga.golden.checked import Real
+from cmac_fpga.golden.checked import Real, Whole
 from cmac_fpga.golden.columns import Column, Input, check_column_counts
+from cmac_fpga.golden.composed import PART, core_settings, program_of
+from cmac_fpga.golden.compositions import ADJUSTABLE, MAX_TAPS, WORD_BITS, Classifier, Pid
 from cmac_fpga.golden.errors import suggest
 from cmac_fpga.golden.formats import Arithmetic, InputFormat, OutputFormat, Word
 from cmac_fpga.golden.geometry import Geometry
-from cmac_fpga.golden.knobs import GUARDS, Knob, guard_knobs
+from cmac_fpga.golden.knobs import GUARDS, Knob, composition_knobs, guard_knobs
 from cmac_fpga.golden.linear import LinearTerm
+from cmac_fpga.golden.program import Program
 from cmac_fpga.golden.settings import Displacement, Layer, Settings
 
 MAX_WEIGHTS = 1 << 26
@@ -33,14 +36,21 @@ class Config(Settings):
     Layers have their own."""
     lines: tuple[tuple[Real, ...], ...] = ()
     """The linear term of each output: its value in the middle of the ranges, then its slopes."""
+    taps: tuple[tuple[Whole, ...], ...] = ()
+    """For a binary input: the bits that each tiling reads."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        check_column_counts(len(self.inputs), len(self.outputs))
+        check_column_counts(1 if self.taps else len(self.inputs), len(self.outputs))
         names = [column.name for column in self.inputs + self.outputs]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"the column {twice[0]!r} is named twice; give each column one role")
-        self._check_layers()
+        if self.composition:
+            assert self.program  # the table under it is checked on the way
+        elif self.taps:
+            self._check_taps()
+        else:
+            self._check_layers()
         if max(self.positions) > MAX_POSITIONS:
             raise ValueError("the finest tiles are too narrow for this field; use wider ones")
         if self.weight_count > MAX_WEIGHTS:
@@ -51,6 +61,13 @@ class Config(Settings):
         self._check_lines()
         assert self.input_formats  # breakpoints that share a code are refused there
         return self
+
+    def _check_taps(self) -> None:
+        sizes, bits = set(map(len, self.taps)), range(WORD_BITS * len(self.inputs))
+        if len(self.taps) != self.tilings or len(sizes) > 1 or not 1 <= min(sizes) <= MAX_TAPS:
+            raise ValueError(f"every tiling must read the same number of bits, from 1 to {MAX_TAPS}")
+        if self.shaped or self.layers or self.lines or not all(t in bits for r in self.taps for t in r):
+            raise ValueError("a binary input takes box fields on its own bits, and no layers")
 
     def _check_layers(self) -> None:
         if (count := sum(layer.tilings for layer in self.all_layers)) != self.tilings:
@@ -88,6 +105,24 @@ class Config(Settings):
                 )
 
     @cached_property
+    def core(self) -> "Config":
+        """The one table that a composition is built around; otherwise this configuration."""
+        return Config.parse(core_settings(self)) if self.composition else self
+
+    @cached_property
+    def program(self) -> Program:
+        return program_of(self)
+
+    @property
+    def paired(self) -> bool:
+        """Whether the even cells are a static table, which a clear keeps."""
+        return bool(getattr(self.composition, "pair", False))
+
+    @property
+    def parts(self) -> int:
+        return self.core.positions[-1] if self.core.inputs[-1].name == PART else 1
+
+    @cached_property
     def all_layers(self) -> tuple[Layer, ...]:
         tiled = tuple(column.name for column in self.inputs if not column.discrete)
         return self.layers or (
@@ -98,7 +133,7 @@ class Config(Settings):
     def regular(self) -> bool:
         """Whether all tilings are shifted copies of one box grid over every input."""
         special = any(column.periodic or column.discrete for column in self.inputs)
-        return not (self.layers or self.shaped or special)
+        return not (self.layers or self.shaped or self.taps or special)
 
     @cached_property
     def tile_bits(self) -> int:
@@ -113,7 +148,7 @@ class Config(Settings):
 
         def count(column: Input) -> int:
             width = column.tile_width or self.tile_width
-            if column.discrete:
+            if column.discrete or self.taps:
                 return int(column.high - column.low) + 1
             if not column.periodic:
                 return math.ceil((1 << self.tile_bits) / width - 1e-9)
@@ -125,6 +160,10 @@ class Config(Settings):
 
     @cached_property
     def geometry(self) -> Geometry:
+        if self.composition:
+            return self.core.geometry
+        if self.taps:
+            return Geometry.of_taps(self.taps)
         return Geometry.of(
             self.inputs,
             self.positions,
@@ -152,7 +191,7 @@ class Config(Settings):
     @property
     def cell_words(self) -> int:
         """A cell holds a weight for each output, then any momentum of each, then any visits."""
-        return len(self.outputs) * (1 + bool(self.momentum)) + self.counts_visits
+        return len(self.core.outputs) * (1 + bool(self.momentum)) + self.counts_visits
 
     @property
     def address_bits(self) -> int:
@@ -168,7 +207,7 @@ class Config(Settings):
 
     @cached_property
     def arithmetic(self) -> Arithmetic:
-        extra = {"linear": bool(self.lines), "clipped": bool(self.serial_only)}
+        extra = {"linear": bool(self.lines), "clipped": bool(self.beyond_plain)}
         if not self.averaged:
             return Arithmetic.for_model(self.grids, self.weight_bits, self.rate, **extra)
         terms = 1 + len(self.geometry.shaped_slots) * (self.cell == "linear")
@@ -179,7 +218,8 @@ class Config(Settings):
 
     @cached_property
     def knobs(self) -> dict[str, Knob]:
-        return guard_knobs(self, self.arithmetic)
+        knobs = guard_knobs(self, self.arithmetic)
+        return knobs | (composition_knobs(self.composition, self.output_formats) if self.composition else {})
 
     @property
     def knob_codes(self) -> dict[str, int]:
@@ -188,12 +228,12 @@ class Config(Settings):
     @property
     def adjustable(self) -> dict[str, Any]:
         """The settings whose values only say how the gateware powers up, for `model_dump`."""
-        return dict.fromkeys(("rate", *GUARDS), True)
+        return dict.fromkeys(("rate", *GUARDS), True) | {"composition": ADJUSTABLE}
 
     @property
     def stateful(self) -> bool:
         """Whether results depend on more than the table: state that writing a weight restarts."""
-        return self.anneal_after is not None
+        return bool(self.anneal_after or (self.composition and self.program.updates))
 
     @cached_property
     def input_formats(self) -> tuple[InputFormat, ...]:
@@ -217,7 +257,17 @@ class Config(Settings):
     @cached_property
     def output_formats(self) -> tuple[OutputFormat, ...]:
         word = self.arithmetic.weight
+        if isinstance(self.composition, Classifier):
+            return (OutputFormat(word, 0.0, 1.0),)
         return tuple(OutputFormat.for_range(word, c.low, c.high) for c in self.outputs)
+
+    @cached_property
+    def error_units(self) -> tuple[float, ...]:
+        """What a code of a given error is worth. A PID's errors have a range of their own."""
+        if isinstance(self.composition, Pid):
+            ranges = self.composition.each("error_range", len(self.outputs))
+            return tuple(size / self.arithmetic.weight.high for size in ranges)
+        return tuple(form.unit for form in self.output_formats)
 
     @cached_property
     def linear_terms(self) -> tuple[LinearTerm, ...]:

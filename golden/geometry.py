@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from cmac_fpga.golden.columns import Input
+from cmac_fpga.golden.compositions import WORD_BITS
 from cmac_fpga.golden.settings import Layer
 
 
@@ -71,6 +72,12 @@ class Geometry:
                 ]
         slots = max(map(len, grids))
         return cls(tuple((*axes, *[UNUSED] * (slots - len(axes))) for axes in grids))
+
+    @classmethod
+    def of_taps(cls, taps: Sequence[Sequence[int]]) -> Self:
+        """Each tiling reads some bits of the input words, and each bit is a coordinate."""
+        places = ((divmod(tap, WORD_BITS) for tap in row) for row in taps)
+        return cls(tuple(tuple(Axis(i, 0, bit, 2, Edge.WRAPS) for i, bit in row) for row in places))
 
     @property
     def slots(self) -> int:

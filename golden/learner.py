@@ -1,87 +1,23 @@
 """The sequential algorithm: predict, update, next sample. It knows nothing of pipelines."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
-from numpy.typing import NDArray
 
 from cmac_fpga.golden.batch import checked_batch, checked_knobs
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.delta_rule import delta_loop
 from cmac_fpga.golden.formats import MAX_SHIFT, Counters, Ints, Op, Rate, Reals
-from cmac_fpga.golden.hash_unit import HashUnit, address
-from cmac_fpga.golden.quantizer import Quantizer, activate, quantize
-from cmac_fpga.golden.rule_constants import Rule
-from cmac_fpga.golden.rules import Controls, Longs, rule_loop
+from cmac_fpga.golden.hash_unit import address
+from cmac_fpga.golden.interpreter import UNFINISHED, Machine, interpret
+from cmac_fpga.golden.knobs import GUARDS
+from cmac_fpga.golden.operation import Blocks, add_lines, operate
+from cmac_fpga.golden.quantizer import activate, quantize
+from cmac_fpga.golden.rules import Controls, Longs
 
 CHUNK_COORDINATES = 75_000
 """Samples go through the blocks in chunks that stay in the processor's cache. No power of two,
 whose rows would all compete for the same cache sets."""
-
-
-class Blocks(NamedTuple):
-    """A configuration as plain arrays, so that compiled loops can take it."""
-
-    quantizer: Quantizer
-    hash_unit: HashUnit
-    rule: Rule
-    constant: NDArray[np.bool_]
-    lines: Longs
-    """By output: the linear term's shift, constant and slopes."""
-    plain: bool
-    """Box fields and the delta rule, which have a faster loop."""
-
-    @classmethod
-    def of(cls, config: Config) -> "Blocks":
-        lines = [(term.shift, term.constant, *term.slopes) for term in config.linear_terms]
-        return cls(
-            Quantizer.of(config),
-            HashUnit.of(config),
-            Rule.of(config),
-            np.array(config.geometry.constant),
-            np.array(lines, np.int64).reshape(len(lines), 2 + len(config.inputs)),
-            not config.serial_only,
-        )
-
-
-@njit(cache=True)
-def add_lines(lines: Longs, maps: Longs, high: int, codes: Ints, totals: NDArray[Any]) -> None:
-    for o in range(len(lines)):
-        for n in range(len(codes)):
-            total = lines[o, 1]
-            for i in range(len(maps)):
-                total += lines[o, 2 + i] * (max(maps[i, 0], min(codes[n, i], maps[i, 1])) - maps[i, 0])
-            totals[n, o] += max(-high - 1, min(total >> lines[o, 0], high))
-
-
-@register_jitable
-def operate(
-    blocks: Blocks,
-    weights: Ints,
-    codes: Ints,
-    values: Ints,
-    c: Controls,
-    totals: Longs,
-    steps: Ints,
-) -> tuple[int, int]:
-    """Add the samples' sums to `totals`, fill `steps`, and count the clamps and saturations."""
-    quantizer, rule = blocks.quantizer, blocks.rule
-    positions, coordinates, clamps = quantize(quantizer, codes)
-    addresses = address(blocks.hash_unit, coordinates)
-    if len(blocks.lines):
-        add_lines(blocks.lines, quantizer.maps, rule.high, codes, totals)
-    if blocks.plain:
-        shift = rule.base_shift + c.shift
-        return clamps, delta_loop(
-            weights, addresses, values, c.op, c.mantissa, shift, rule.high, totals, steps
-        )
-    activations = activate(quantizer, positions, coordinates)
-    return clamps, rule_loop(
-        weights, addresses, activations, blocks.constant, values, rule, c, totals, steps
-    )
 
 
 @dataclass(frozen=True)
@@ -101,7 +37,7 @@ class Trace:
 
 
 def chunk_rows(config: Config) -> int:
-    return max(16, CHUNK_COORDINATES // (config.grids * config.geometry.slots))
+    return 1024 if config.composition else max(16, CHUNK_COORDINATES // (config.grids * config.geometry.slots))
 
 
 class Learner:
@@ -114,7 +50,10 @@ class Learner:
             raise ValueError(f"weights must be a contiguous {config.table_shape} array")
         self.config, self.weights, self.counters = config, weights, Counters()
         self.rate, self.knobs = config.arithmetic.rate(config.rate), config.knob_codes
-        self._blocks, self._learned = Blocks.of(config), 0
+        self.frozen = False
+        """While it is set, no sample changes the table."""
+        self.blocks, self._learned = Blocks.of(config.core), 0
+        self.machine = Machine.of(config) if config.composition else None
 
     def run(self, codes: Ints, values: Ints | None = None, op: Op = Op.PREDICT) -> Ints:
         """Take the samples in order. Each prediction is made before that sample's update."""
@@ -124,13 +63,34 @@ class Learner:
         return self.weights.copy()
 
     def restart(self) -> None:
-        """What a reset, a clear or the host's write of a weight does to the rate's schedule."""
+        """What a reset, a clear or the host's write of a weight does to all that is not in the table."""
         self._learned = 0
+        if self.machine:
+            self.machine.restart()
+
+    def trace_tick(self, codes: Ints, values: Ints, op: Op, rate: Rate) -> tuple[Ints, list[Trace]]:
+        """Run one sample. Returns its prediction, and each operation that it made on the table."""
+        if not self.machine:
+            trace = self.trace(codes, values, Op.PREDICT if self.frozen else op, rate)
+            return trace.prediction, [trace]
+        # The same operations again, one by one, on a copy of the table as it was.
+        core = Learner(self.config.core, self.weights.copy())
+        annealed = Rate(rate.mantissa, min(rate.shift + self._annealing()[0], MAX_SHIFT))
+        prediction = self._clamp(self._run(codes[None], values[None], op, rate)[0])[0]
+        if self.config.taps and prediction[0] == UNFINISHED:
+            return prediction, []
+        nodes, traces, firsts = self.machine.nodes, [], self.blocks.quantizer.maps[:, 0]
+        for call in self.config.program.calls:
+            unguarded = {n: k.word.high * (n == "weight_limit") for n, k in core.config.knobs.items()}
+            core.knobs = {n: self.knobs[n] for n in unguarded} if call.guarded else unguarded
+            inner = Op.PREDICT if self.frozen else Op(nodes[call.op])
+            traces.append(core.trace(nodes[[*call.inputs]] + firsts, nodes[[*call.values]], inner, annealed))
+        return prediction, traces
 
     def trace(self, codes: Ints, values: Ints, op: Op, rate: Rate) -> Trace:
-        """Run one sample."""
-        positions, coordinates, _ = quantize(self._blocks.quantizer, codes[None].astype(np.int32))
-        addresses = address(self._blocks.hash_unit, coordinates)[:, 0]
+        """Run one sample of a model that is a single table."""
+        positions, coordinates, _ = quantize(self.blocks.quantizer, codes[None].astype(np.int32))
+        addresses = address(self.blocks.hash_unit, coordinates)[:, 0]
         active = np.arange(self.config.grids), addresses
         read, saturations = self.weights[active], self.counters.saturations
         totals, steps = self._run(codes[None], values[None], op, rate)
@@ -138,7 +98,7 @@ class Learner:
             op=op,
             coordinates=coordinates[:, :, 0],
             addresses=addresses,
-            activations=activate(self._blocks.quantizer, positions, coordinates)[:, 0],
+            activations=activate(self.blocks.quantizer, positions, coordinates)[:, 0],
             total=totals[0].copy(),
             prediction=self._clamp(totals)[0],
             step=steps[0],
@@ -152,17 +112,22 @@ class Learner:
         codes, values = checked_batch(self.config, codes, values)
         knobs = checked_knobs(self.config, self.knobs)
         totals, steps = np.zeros(values.shape, np.int64), np.zeros(values.shape, np.int32)
-        start, most = 0, chunk_rows(self.config)
+        guards = {name: knobs[name] for name in GUARDS if name in knobs}
+        op = Op.PREDICT if self.frozen and not self.machine else op
+        start, most, learns = 0, chunk_rows(self.config), op != Op.PREDICT and not self.frozen
         while start < len(codes):
             halvings, left = self._annealing()
-            rows = slice(start, min(start + min(most, left if op else most), len(codes)))
-            controls = Controls(int(op), rate.mantissa, min(rate.shift + halvings, MAX_SHIFT), **knobs)
-            clamps, saturations = operate(
-                self._blocks, self.weights, codes[rows], values[rows], controls, totals[rows], steps[rows]
-            )
+            rows = slice(start, min(start + min(most, left if learns else most), len(codes)))
+            controls = Controls(int(op), rate.mantissa, min(rate.shift + halvings, MAX_SHIFT), **guards)
+            batch = (self.blocks, self.weights, codes[rows], values[rows], controls)
+            if self.machine:
+                turned = np.array([*knobs.values()], np.int64)
+                clamps, saturations = interpret(self.machine, *batch, turned, self.frozen, totals[rows])
+            else:
+                clamps, saturations = operate(*batch, totals[rows], steps[rows])
             self.counters.clamps += clamps
             self.counters.saturations += saturations
-            self._learned += (rows.stop - start) * (op != Op.PREDICT)
+            self._learned += (rows.stop - start) * learns
             start = rows.stop
         self.counters.samples += len(codes)
         return totals, steps

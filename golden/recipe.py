@@ -18,6 +18,8 @@ from cmac_fpga.golden.columns import (
     check_column_counts,
     column_key,
 )
+from cmac_fpga.golden.composed import sample_columns
+from cmac_fpga.golden.compositions import Classifier, Pid, parts
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError, suggest
 from cmac_fpga.golden.files import PathLike
@@ -29,6 +31,8 @@ USUAL_PERIODS = ((0, 1), (0, 2 * math.pi), (-math.pi, math.pi), (0, 360), (-180,
 INPUT_HEADROOM = 0.05
 OUTPUT_HEADROOM = 0.5
 """What a range taken from data gains at each end, as a share of the data's span."""
+CONTROLLER = {"rate": 1 / 32, "leak": 2.0**-11, "dead_zone": 0.0, "weight_limit": 2.0}
+"""A pid's defaults: slow beside the loop, and guarded against drift."""
 
 PRESETS: dict[str, dict[str, Any]] = {
     "study": {
@@ -105,6 +109,8 @@ class Recipe(Settings):
         periodic = _spelt("periodic", self.periodic, inputs)
         discrete = _spelt("discrete", self.discrete, inputs)
 
+        centred = self.centred and not isinstance(self.composition, Pid)
+
         def input_column(name: str, data: Reals) -> dict[str, Any]:
             span = ranges.get(name)
             if span is None and name in discrete:
@@ -121,10 +127,10 @@ class Recipe(Settings):
             return column | {"tile_width": widths.get(name)}
 
         def output_column(name: str, data: Reals) -> dict[str, Any]:
-            if not self.centred:
+            if not centred:
                 data = np.abs(data).max() * np.array([-1.0, 1.0])
             low, high = ranges.get(name) or _widened(data, OUTPUT_HEADROOM)
-            if not self.centred and low < high:
+            if not centred and low < high:
                 low, high = min(low, -high), max(high, -low)
             return {"name": name, "low": low, "high": high}
 
@@ -132,6 +138,12 @@ class Recipe(Settings):
         tiled = [name for name in inputs if name not in discrete]
         layers = self._layers(tiled) if tiled else []
         settings = self.model_dump(include=set(Settings.model_fields))
+        count = len(tiled)
+        if self.composition:
+            count = parts(self.composition, tuple(inputs), len(outputs))[1] or count
+            settings["composition"] = _respelt(settings["composition"], inputs)
+        if isinstance(self.composition, Pid):
+            settings |= {k: v for k, v in CONTROLLER.items() if k not in self.model_fields_set}
         if self.layers and "tilings" not in self.model_fields_set:
             settings["tilings"] = sum(layer.tilings for layer in layers)
         return Config.parse(
@@ -139,10 +151,19 @@ class Recipe(Settings):
             | {
                 "inputs": columns,
                 "outputs": list(map(output_column, outputs, y.T)),
-                "displacement": () if layers else self._displacement(self.tilings, len(tiled)),
+                "displacement": () if layers else self._displacement(self.tilings, count),
                 "layers": layers,
                 "lines": _fit_lines(columns, x, y) if self.linear else (),
             }
+        )
+
+    def resolve_binary(self, spec: Classifier, taps: Sequence[Sequence[int]], label: str = "label") -> Config:
+        """A classifier of binary inputs, whose tilings read the bits in `taps`."""
+        output = {"name": label, "low": 0, "high": len(spec.classes) - 1}
+        return Config.parse(
+            self.model_dump(include=set(Settings.model_fields))
+            | {"inputs": sample_columns(), "outputs": [output], "displacement": ()}
+            | {"composition": spec, "taps": taps, "tilings": len(taps)}
         )
 
     def _displacement(self, tilings: int, inputs: int) -> tuple[int, ...]:
@@ -185,6 +206,13 @@ class Recipe(Settings):
 def _spelt(setting: str, given: Iterable[str], names: Sequence[str]) -> list[str]:
     """The given names, as the table spells them."""
     return list(_by_column(setting, dict.fromkeys(given), names))
+
+
+def _respelt(composition: dict[str, Any], inputs: Sequence[str]) -> dict[str, Any]:
+    kind = f"the {composition['kind']}"
+    spelt = {k: _spelt(kind, v, inputs) for k, v in composition.items() if k in ("gate", "inputs")}
+    members = [_spelt(kind, names, inputs) for names in composition.get("members", ())]
+    return composition | spelt | ({"members": members} if members else {})
 
 
 def _by_column(setting: str, values: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 
+from cmac_fpga.golden.compositions import Pid
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.formats import Ints, Reals
 
@@ -37,7 +38,9 @@ def output_scale(config: Config) -> tuple[Reals, Reals]:
 def encode_outputs(config: Config, y: Reals, *, errors: bool = False) -> Ints:
     """Targets, or with `errors` differences between outputs, held within the output word."""
     zero, unit = output_scale(config)
-    codes = y - (0.0 if errors else zero)
+    if errors or isinstance(config.composition, Pid):
+        zero, unit = 0 * zero, np.array(config.error_units)
+    codes = y - zero
     with np.errstate(over="ignore"):
         codes /= unit
     word = config.arithmetic.weight

@@ -7,10 +7,13 @@ import operator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
+from cmac_fpga.golden.compositions import WORDS_PER_SAMPLE
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError, suggest
+from cmac_fpga.golden.formats import Op
 from cmac_fpga.golden.hash_constants import fnv_rounds
 from cmac_fpga.golden.linear import signed_digits
+from cmac_fpga.golden.program import Do
 from cmac_fpga.golden.rule_constants import GAIN_POINT, Rule
 
 SCHEDULES = ("streaming", "shallow", "serial")
@@ -55,7 +58,7 @@ class Schedule:
             raise CmacError(f"unknown schedule {name!r}; {suggest(name, SCHEDULES)}")
         if config.serial_only and name != "serial":
             raise CmacError(
-                f"the {name} schedule takes box fields and the delta rule, and this model sets "
+                f"the {name} schedule takes one table with box fields and the delta rule, and this model sets "
                 f"{', '.join(config.serial_only)}; use the serial one, or fit with --min-rate 100e6"
             )
         allowed = lane_counts(config) if name == "serial" else [tilings]
@@ -64,9 +67,16 @@ class Schedule:
             raise CmacError(
                 f"{tilings} tilings on the {name} schedule take {choices} lanes, not {lanes}"
             )
+        if config.composition:
+            return Composed(config, lanes or 1, deep=True)
         if name == "serial":
             return (General if config.serial_only else Serial)(config, lanes or 1, deep=True)
         return Streaming(config, tilings, deep=name == "streaming")
+
+    @property
+    def core(self) -> "Schedule":
+        """That of the one table under a composition; otherwise this schedule."""
+        return self
 
     def __str__(self) -> str:
         return f"the {self.name} schedule with {self.lanes} lane{'s' * (self.lanes > 1)}"
@@ -105,6 +115,15 @@ class Schedule:
         return self.write
 
     @property
+    def brief(self) -> int:
+        return 0
+
+    @property
+    def period(self) -> int:
+        """Clocks from one update to the next."""
+        return self.interval + self.brief
+
+    @property
     def host_write(self) -> int:
         return self.write
 
@@ -121,6 +140,7 @@ class Schedule:
         derived = dict.fromkeys(("inputs", "outputs", "layers", "lines"), True)
         settings = config.model_dump(exclude=config.adjustable | derived)
         shapes = (config.geometry, config.linear_terms, config.cell_words, list(config.knobs))
+        shapes += (config.program, config.core.input_formats) if config.composition else ()  # type: ignore[assignment]
         return repr((self.name, self.lanes, settings, words, shapes, config.arithmetic))
 
     @property
@@ -438,3 +458,72 @@ class General(Serial):
     @property
     def interval(self) -> int:
         return max(self.write + self.groups - self.address, self.step - 1)
+
+
+class Composed(Schedule):
+    """A composition: its program's steps, and its operations on a serial table one after another."""
+
+    @property
+    def name(self) -> str:
+        return "serial"
+
+    @cached_property
+    def core(self) -> Serial:
+        config = self.config.core
+        return (General if config.beyond_plain else Serial)(config, self.lanes, deep=True)
+
+    @cached_property
+    def ready(self) -> list[int]:
+        """When each step has its value; for a call, when the table accepts it."""
+        program, clocks, free = self.config.program, list[int](), 1
+        delays = {Do.SHIFT: 0, Do.PAST: 2, Do.MULTIPLY: PRODUCT + 1, Do.RESULT: self.core.latency + 1}
+        for step in program.steps:
+            if step.do == Do.CALL:
+                call = program.calls[step.a]
+                clocks.append(max(free, *(clocks[n] for n in (call.op, *call.inputs, *call.values))))
+                reads = program.steps[call.op].high == Op.PREDICT  # no write to wait for
+                free = clocks[-1] + (max(self.core.latency, self.core.commit) if reads else self.core.interval)
+            else:
+                operands = [clocks[n] for n in step.operands]
+                clocks.append(max(operands) + delays.get(step.do, 1) if operands else 1)
+        return clocks
+
+    @cached_property
+    def calls(self) -> list[int]:
+        return [c for c, s in zip(self.ready, self.config.program.steps, strict=True) if s.do == Do.CALL]
+
+    @cached_property
+    def latency(self) -> int:
+        return max(self.ready[node] for node in self.config.program.outputs)
+
+    @cached_property
+    def finish(self) -> int:
+        """When states and histories take their next values."""
+        program = self.config.program
+        kept = (self.ready[node] for node in program.updates + program.histories)
+        return max(self.latency, self.calls[-1], *kept)
+
+    @cached_property
+    def interval(self) -> int:
+        return max(self.finish, self.calls[-1] + self.core.interval - self.calls[0])
+
+    @property
+    def brief(self) -> int:
+        """The samples of a binary input before its last, which take a clock each."""
+        return max(0, self.config.program.gathered // WORDS_PER_SAMPLE - 1)
+
+    @property
+    def readout(self) -> int:
+        return self.core.readout
+
+    @property
+    def host_write(self) -> int:
+        return self.core.host_write
+
+    @property
+    def drain(self) -> int:
+        return self.calls[0] + self.core.drain
+
+    @property
+    def queue(self) -> int:
+        return 8 if self.config.taps else 4

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from cmac_fpga.golden.checked import Checked, Real, Whole
 from cmac_fpga.golden.columns import TileWidth
+from cmac_fpga.golden.compositions import Composition
 
 MAX_TILINGS = 256
 MAX_HEADROOM = 6
@@ -71,10 +72,17 @@ class Settings(Checked):
     dead_zone: Annotated[Real, Field(ge=0, le=0.5)] | None = None
     weight_limit: Annotated[Real, Field(gt=0, le=1024)] | None = None
 
+    composition: Composition | None = None
+
     @field_validator("addressing", "field", "cell", "rule", mode="before")
     @classmethod
     def _any_case(cls, value: object) -> object:
         return value.lower().replace("-", "_") if isinstance(value, str) else value
+
+    @field_validator("composition", mode="before")
+    @classmethod
+    def _kind_alone(cls, value: object) -> object:
+        return {"kind": value.lower()} if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _table_suits_addressing(self) -> Self:
@@ -126,6 +134,10 @@ class Settings(Checked):
 
     @property
     def serial_only(self) -> list[str]:
+        return self.beyond_plain + ["composition"] * bool(self.composition)
+
+    @property
+    def beyond_plain(self) -> list[str]:
         """The choices in use that go beyond box fields and the delta rule."""
         chosen = ("field", "cell", "rule", "momentum", "smoothing")
         chosen += ("leak", "dead_zone", "weight_limit")  # type: ignore[assignment]

@@ -40,11 +40,15 @@ class Timing:
     def prediction_valid(self) -> bool:
         return bool(self._due) and self._due[0] <= self.clock
 
-    def accept(self, *, saturates: bool) -> int:
+    def accept(self, *, saturates: bool, brief: bool = False) -> int:
         """Take a sample. Returns the clock from which its stages count.
 
         That is this clock, unless a sample ahead saturates: then all behind it start again.
+        A `brief` one is part of a binary input, and is answered in the next clock.
         """
+        if brief:
+            self._due.append(self.clock + 1)
+            return self.clock
         start, replay = self.clock, self.schedule.replay
         for squash in self._squashes:
             start += replay * (start <= squash)

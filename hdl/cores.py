@@ -10,6 +10,6 @@ from cmac_fpga.hdl.streaming import StreamingCore
 def make_core(
     schedule: Schedule, contents: Ints | None = None, *, backpressure: bool = True, spram: int = 0
 ) -> Core:
-    if isinstance(schedule, Serial):
+    if isinstance(schedule.core, Serial):
         return SerialCore(schedule, contents, backpressure=backpressure, spram=spram)
     return StreamingCore(schedule, contents, backpressure=backpressure)

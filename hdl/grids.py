@@ -52,6 +52,9 @@ class GridQuantizer(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         s, config = self._schedule, self._schedule.config
+        if config.taps:
+            self._pick_bits(m)
+            return m
         positions = [
             named(m, position(m, s, i, self.inputs, platform)[: (count - 1).bit_length() + 1], "position")
             for i, count in enumerate(config.positions)
@@ -73,6 +76,14 @@ class GridQuantizer(wiring.Component):
                 tile = select(later, kinds, partial(self._tile, m, register(m, moved, "moved")))
                 m.d.comb += self.tiles[lane][slot].eq(register(m, tile, "tile"))
         return m
+
+    def _pick_bits(self, m: Module) -> None:
+        """Each slot of a binary input is one of its bits."""
+        s, bits = self._schedule, self.inputs.as_value()
+        for lane, tiles in enumerate(self.tiles):
+            for tile, taps in zip(tiles, zip(*s.config.taps[lane :: s.lanes], strict=True), strict=True):
+                chosen = Cat(bits[tap] for tap in taps).bit_select(self.group, 1)
+                m.d.comb += tile.coordinate.eq(Line(m, chosen, s.position, "bit")[s.tile])
 
     def _tile(self, m: Module, moved: Value, axis: Axis) -> Value:
         tile: Any = Signal(tile_layout(self._schedule))

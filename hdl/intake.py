@@ -19,6 +19,7 @@ def job_layout(config: Config) -> data.StructLayout:
     """A sample with all that travels with it. The host's jobs have only `values`."""
     words = max(len(config.outputs), config.cell_words)
     knobs = {"knobs": knobs_layout(config)} if config.knobs else {}
+    frozen = {"frozen": 1} if config.composition else {}
     return data.StructLayout(
         {
             "inputs": clamped_layout(config),
@@ -29,6 +30,7 @@ def job_layout(config: Config) -> data.StructLayout:
             "last": 1,
         }
         | knobs
+        | frozen
     )
 
 
@@ -144,6 +146,8 @@ class Intake(wiring.Component):
         with m.If(mode == Mode.CLEAR):
             m.d.comb += [self.place.cell.eq(cell), self.place.group.eq(group)]
             m.d.comb += self.place.all_lanes.eq(1)
+            if config.paired:  # the static part, in the even cells, is kept
+                m.d.comb += [self.place.all_lanes.eq(cell[0]), self.place.missing.eq(1)]
         with m.Else():
             m.d.comb += [
                 self.place.cell.eq(access.cell),
@@ -158,16 +162,19 @@ class Intake(wiring.Component):
     def _describe_job(self, m: Module, mode: Signal) -> None:
         sample, job = self.sample.payload, self.job
         inputs, clamped = clamp(m, self._schedule.config, sample.inputs)
+        composed = self._schedule.config.composition
         rate = self._annealed(m) if self._schedule.config.anneal_after else self.rate
         with m.If(mode == Mode.SAMPLES):
             m.d.comb += [
                 job.inputs.eq(inputs),
                 job["values"].eq(sample["values"]),
-                job.op.eq(Mux(self.freeze, Op.PREDICT, sample.op)),
+                job.op.eq(sample.op if composed else Mux(self.freeze, Op.PREDICT, sample.op)),
                 job.rate.eq(rate),
                 job.clamped.eq(clamped),
                 job.last.eq(sample.last),
             ]
+            if composed:  # a frozen controller must go on controlling
+                m.d.comb += job.frozen.eq(self.freeze)
             if self._schedule.config.knobs:
                 m.d.comb += job.knobs.eq(self.knobs)
         with m.Elif(mode == Mode.WRITES):

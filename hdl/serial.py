@@ -5,8 +5,9 @@ from typing import Any
 from amaranth import Const, Module, Signal
 
 from cmac_fpga.golden.formats import Ints
-from cmac_fpga.golden.schedule import Serial
+from cmac_fpga.golden.schedule import Composed, Schedule, Serial
 from cmac_fpga.hdl.core import Core
+from cmac_fpga.hdl.sequencer import Sequencer
 from cmac_fpga.hdl.serial_path import Request, SerialPath
 from cmac_fpga.hdl.single_port import SinglePortBanks
 
@@ -14,11 +15,9 @@ from cmac_fpga.hdl.single_port import SinglePortBanks
 class SerialCore(Core):
     """`spram` is how many iCE40 SPRAMs each lane may use."""
 
-    schedule: Serial
-
     def __init__(
         self,
-        schedule: Serial,
+        schedule: Schedule,
         contents: Ints | None = None,
         *,
         backpressure: bool = True,
@@ -31,22 +30,36 @@ class SerialCore(Core):
         m = Module()
         s = self.schedule
         intake = self._intake(m, pause_clocks=s.interval - 1)
-        m.d.comb += intake.pause.eq(intake.is_sample)
         job, place = Signal.like(intake.job, reset_less=True), Signal.like(intake.place)
         with m.If(intake.is_sample | intake.is_read | intake.is_write):
             m.d.sync += job.eq(intake.job)
         with m.If(intake.is_read | intake.is_write):
             m.d.sync += place.eq(intake.place)
         request = Request(job, place, intake.is_sample, intake.is_read, intake.is_write)
-        m.submodules.banks = banks = SinglePortBanks(s, self._contents, spram=self._spram)
-        path = SerialPath(m, s, request, banks, platform)
+        sequencer = Sequencer(m, s, intake, job, platform) if isinstance(s, Composed) else None
+        if sequencer:
+            call = Signal.like(sequencer.call, reset_less=True)
+            with m.If(intake.is_read | intake.is_write):
+                m.d.sync += [call.inputs.eq(0), call["values"].eq(intake.job["values"])]
+            with m.Elif(sequencer.calling):
+                m.d.sync += call.eq(sequencer.call)
+            request = request._replace(job=call, sample=sequencer.calling)
+        m.d.comb += intake.pause.eq(sequencer.begins if sequencer else intake.is_sample)
+
+        assert isinstance(s.core, Serial)
+        m.submodules.banks = banks = SinglePortBanks(s.core, self._contents, spram=self._spram)
+        path = SerialPath(m, s.core, request, banks, platform)
+        done, answer = path.done, path.predictions
+        if sequencer:
+            m.d.comb += sequencer.results.eq(answer)
+            done, answer = sequencer.done, sequencer.answer
         m.d.comb += [self.readout.eq(path.readout), self.readout_valid.eq(path.readout_valid)]
-        self._outlet(m, intake, path.done, path.predictions, job)
+        self._outlet(m, intake, done, answer, job)
         self._count(
             m,
-            samples=path.done,
+            samples=done,
             clocks=Const(1),
-            clamps=path.done & job.clamped,
+            clamps=done & job.clamped,
             saturations=path.saturated,
         )
         self.probes = path.probes

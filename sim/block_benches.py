@@ -8,7 +8,8 @@ from amaranth.lib import data
 
 from cmac_fpga.golden.formats import Ints, Op, Rate
 from cmac_fpga.golden.hash_unit import address
-from cmac_fpga.golden.learner import Blocks, Learner
+from cmac_fpga.golden.learner import Learner
+from cmac_fpga.golden.operation import Blocks
 from cmac_fpga.golden.quantizer import quantize
 from cmac_fpga.golden.schedule import Schedule, Streaming, sum_clock
 from cmac_fpga.hdl.adder_tree import adder_tree

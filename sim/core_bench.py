@@ -45,7 +45,7 @@ def check_core(
     m = Module()
     m.submodules.core = Fragment.get(core, None)  # type: ignore[no-untyped-call]
     inputs, outputs = flat_ports(core)
-    outputs |= _stages(m, schedule, core.probes)
+    outputs |= _stages(m, schedule.core, core.probes)
     counters = script.golden.counters
     return Verdict(
         samples=len(script.accepted),

@@ -58,7 +58,7 @@ class Script:
         self._was_reset = False
 
         quiet = 0
-        while quiet <= schedule.drain + schedule.replay + 3:
+        while quiet <= schedule.drain + schedule.interval * bool(schedule.config.composition) + schedule.replay + 3:
             self._clock()
             quiet = 0 if self._busy or self._owed or self._timing.clearing else quiet + 1
         self._finish()
@@ -98,7 +98,8 @@ class Script:
         if timing.open is Mode.CLEAR:
             group, cell = divmod(timing.swept, self._config.cells)
             lanes = np.arange(self._schedule.lanes, dtype=np.int32)
-            self._host_write(group * len(lanes) + lanes, cell, np.zeros(1, np.int32))
+            if cell % 2 or not self._config.paired:
+                self._host_write(group * len(lanes) + lanes, cell, np.zeros(1, np.int32))
             self.golden.restart()
         drive["clear"] = clear = self._busy and self._chance(traffic.clear)
         drive["rst"] = reset = self._busy and self._chance(traffic.reset)
@@ -136,17 +137,20 @@ class Script:
             return
         self._offering = False
         self.accepted.append(self._timing.clock)
-        op = Op.PREDICT if stimulus.frozen[n] else Op(stimulus.ops[n])
-        trace = self.golden.trace(codes, values, op, rate)
-        self._recent = trace.addresses
-        self._expect_stages(self._timing.accept(saturates=trace.saturated), trace, op)
-        answer = pack(trace.prediction, self._bits)
+        self.golden.frozen = bool(stimulus.frozen[n])
+        prediction, traces = self.golden.trace_tick(codes, values, Op(stimulus.ops[n]), rate)
+        start = self._timing.accept(saturates=any(t.saturated for t in traces), brief=not traces)
+        for clock, trace in zip(getattr(self._schedule, "calls", [0]), traces, strict=False):
+            self._recent = trace.addresses
+            self._expect_stages(start + clock, trace)
+        answer = pack(prediction, self._bits)
         self._owed.append(
             pack_fields(ports.prediction_layout(config), values=answer, given=given, last=last)
         )
 
-    def _expect_stages(self, start: int, trace: Trace, op: Op) -> None:
-        s, expect, arithmetic = self._schedule, self.vectors.expect, self._config.arithmetic
+    def _expect_stages(self, start: int, trace: Trace) -> None:
+        op = trace.op
+        s, expect, arithmetic = self._schedule.core, self.vectors.expect, self._config.arithmetic
         tilings = np.arange(self._config.grids, dtype=np.int32)
         expect[start + s.latency]["sum"] = pack(trace.total, arithmetic.error.bits)
         for group, lanes in enumerate(tilings.reshape(s.groups, s.lanes)):

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from cmac_fpga.golden.compositions import Classifier
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.formats import MANTISSA_BITS, MAX_SHIFT, Ints, Op
 
@@ -34,6 +35,10 @@ def pattern(config: Config, kind: Pattern, count: int, seed: int = 0) -> tuple[I
     values = (waves + rng.normal(0, 0.2, waves.shape)) * word.high / 8
     if kind == "limit":
         values[:] = rng.choice([word.low, word.high], len(config.outputs))
+    if isinstance(config.composition, Classifier):
+        values = rng.integers(len(config.composition.classes), size=values.shape)
+        if config.taps:  # the last input marks the end of a binary input
+            codes[:, -1] = np.arange(1, count + 1) % config.composition.samples == 0
     return codes.astype(np.int32), values.astype(np.int32)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from cmac_fpga.boards.estimate import fitting_designs
 from cmac_fpga.boards.table import BOARDS
+from cmac_fpga.golden.compositions import Classifier
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.profiles import PROFILES
 from cmac_fpga.golden.recipe import Recipe
@@ -75,6 +76,33 @@ CHOICES = {
     "dead zone": {"dead_zone": 0.01},
     "weight limit": {"weight_limit": 1.5},
 }
+
+
+PID = {"kind": "pid", "error_range": 1.0, "kp": 0.8, "ki": 0.02, "kd": 0.5, "delay": 2, "max_delay": 7}
+COMPOSITIONS = {
+    "cascade": (4, 1, {"composition": "cascade", "words": {"a": "s12"}}),
+    "linguistic cascade": (3, 2, {"composition": "cascade", "field": "trapezoid"}),
+    "average": (3, 2, {"composition": {"kind": "vote", "members": [["a"], ["b", "c"], ["c", "a"]]}}),
+    "median": (3, 1, {"composition": {"kind": "vote", "members": [["a"], ["b"], ["c"]], "combine": "median"}}),
+    "gate": (3, 2, {"composition": {"kind": "gate", "gate": ["c"], "experts": 3}}),
+    "recurrent": (1, 1, {"composition": {"kind": "recurrent", "lag": 2}, "anneal_after": 9}),
+    "feedback": (2, 1, {"composition": {"kind": "feedback", "delay": 3, "max_delay": 7}, "linear": True}),
+    "pair": (1, 2, {"composition": {"kind": "feedback", "pair": True, "static_rate": 0.25, "max_delay": 3}, "leak": 0.03, "weight_limit": 1.0}),
+    "pid": (2, 2, {"composition": PID | {"d_filter": 2}, "periodic": ["a"]}),
+    "paired pid": (1, 1, {"composition": PID | {"pair": True}, "field": "triangle"}),
+    "classifier": (2, 1, {"composition": {"kind": "classifier", "classes": ["x", "y", "z"]}}),
+}
+
+
+def composed(name, **settings):
+    if name.startswith("binary"):
+        hashed = {"addressing": "salted", "table_size": 8} if "hashed" in name else {"rule": "margin"}
+        recipe = Recipe.of(tilings=4, weight_bits=12, **hashed | settings)
+        taps = np.random.default_rng(0).choice(150, (4, 4)).tolist()
+        spec = Classifier(kind="classifier", classes=("x", "y", "z"), shape=(10, 15))
+        return recipe.resolve_binary(spec, taps)
+    inputs, outputs, own = COMPOSITIONS[name]
+    return tiny(inputs, outputs, **own | settings)
 
 
 def draw_variant(rng: random.Random, streaming=False):

@@ -7,7 +7,8 @@ import numpy as np
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.formats import ONE, Ints, Reals
 from cmac_fpga.golden.hash_unit import HashUnit, address
-from cmac_fpga.golden.learner import Blocks, add_lines, chunk_rows
+from cmac_fpga.golden.learner import chunk_rows
+from cmac_fpga.golden.operation import Blocks, add_lines
 from cmac_fpga.golden.quantizer import Quantizer, activate, quantize
 from cmac_fpga.golden.scaling import encode_inputs
 
