@@ -9,6 +9,7 @@ from cmac_fpga.boards.logic_estimate import held_bits, logic_cells, product_widt
 from cmac_fpga.boards.table import Board, Chip
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.golden.program import Do
 from cmac_fpga.golden.protocol import SLOT_BYTES, WINDOW
 from cmac_fpga.golden.schedule import General, Schedule, Serial, Streaming, lane_counts
 from cmac_fpga.hdl import ecp5, ice40
@@ -16,6 +17,7 @@ from cmac_fpga.hdl.device import Design
 from cmac_fpga.hdl.field import FRACTION
 from cmac_fpga.hdl.multiplier import product_blocks
 from cmac_fpga.hdl.replay import MAX_CAPACITY, stored_layout
+from cmac_fpga.hdl.sequencer import shape_between
 from cmac_fpga.hdl.single_port import SPRAM_BITS, SPRAM_DEPTH
 
 MIN_REPLAY = 256
@@ -66,8 +68,8 @@ def bank_bits(design: Design) -> int:
 
 
 def rams(design: Design, family: str) -> list[RamShape]:
-    s, config = design.schedule, design.schedule.config
-    sample = stored_layout(s).size
+    s, config = design.schedule.core, design.schedule.config
+    sample = stored_layout(design.schedule).size
     banks = [(bank_bits(design), s.bank_depth)] * s.lanes * (1 if s.deep else 2)
     others = [(sample, design.replay_capacity), *[(8, WINDOW * SLOT_BYTES)] * 2]
     if isinstance(s, Serial) and s.holds_in_block_ram:
@@ -76,6 +78,9 @@ def rams(design: Design, family: str) -> list[RamShape]:
         profile = (FRACTION.width, (1 + (config.cell == "linear")) << config.field_bits - 1)
         others += [profile] * s.lanes * len(config.geometry.shaped_slots)
         others += [(FRACTION.width, config.max_visits + 1)] * s.lanes * config.counts_visits
+    if config.composition:
+        pasts = (step for step in config.program.steps if step.do == Do.PAST)
+        others += [(shape_between(s.low, s.high).width, config.program.depth) for s in pasts]
     return [ram_shape(family, bits, depth) for bits, depth in banks + others if bits]
 
 
@@ -114,9 +119,9 @@ def _multipliers(design: Design) -> int:
 
 def likely_rate(design: Design, chip: Chip) -> float:
     """Updates a second, from the low end of the clocks that designs of its kind have reached."""
-    s = design.schedule
+    s = design.schedule.core
     share = 0.7 if chip.family == "ice40" else 0.5 if not s.deep else 0.75 if isinstance(s, General) else 0.8
-    return chip.aim_mhz * share * 1e6 / s.interval
+    return chip.aim_mhz * share * 1e6 / design.schedule.period
 
 
 def excesses(design: Design, chip: Chip) -> list[str]:
@@ -140,7 +145,7 @@ def _designs(config: Config, chip: Chip, name: str | None, lanes: int | None) ->
     blocks = squarers <= chip.dsps and (large or config.weight_bits <= 16)
     for schedule in schedules:
         yield Design(schedule, MIN_REPLAY, 0, blocks)
-        if isinstance(schedule, Serial) and chip.sprams >= schedule.lanes:
+        if isinstance(schedule.core, Serial) and chip.sprams >= schedule.lanes:
             yield Design(schedule, MIN_REPLAY, chip.sprams // schedule.lanes, blocks)
 
 

@@ -3,14 +3,18 @@
 import numpy as np
 
 from cmac_fpga.golden import hash_constants
+from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.formats import MANTISSA_BITS
 from cmac_fpga.golden.linear import signed_digits
+from cmac_fpga.golden.program import Do, Step
 from cmac_fpga.golden.rule_constants import GAIN_POINT
 from cmac_fpga.golden.schedule import General, Schedule, Serial, Streaming
 from cmac_fpga.hdl.device import Design
 from cmac_fpga.hdl.field import FRACTION
 from cmac_fpga.hdl.multiplier import row_count
 from cmac_fpga.hdl.rate import MAX_MANTISSA
+from cmac_fpga.hdl.replay import stored_layout
+from cmac_fpga.hdl.sequencer import shape_between
 
 COSTS = {
     "ice40": [1690, 3.42, 0.73, 1.22, 1.49, 1.44, 0.87, 1.0],
@@ -23,7 +27,7 @@ VARIANT_COSTS = {"ice40": 1.0, "ecp5": 1.0}
 
 def logic_cells(design: Design, family: str, multiplexed: int) -> int:
     plain = float(np.dot(COSTS[family], sizes(design, family, multiplexed)))
-    return round(plain + VARIANT_COSTS[family] * _variants(design.schedule, family))
+    return round(plain + VARIANT_COSTS[family] * (_variants(design.schedule.core, family) + _program(design.schedule.config)))
 
 
 def held_bits(s: Serial) -> int:
@@ -36,8 +40,14 @@ def held_bits(s: Serial) -> int:
 
 def product_widths(s: Schedule) -> list[tuple[int, int]]:
     """The operands of every multiplication that breakpoints, fields and rules add."""
+    widths = []
+    if s.config.composition:
+        steps = s.config.program.steps
+        factors = ([steps[n] for n in step.operands] for step in steps if step.do == Do.MULTIPLY)
+        widths = [(_bits(a), _bits(b)) for a, b in factors if Do.CONSTANT not in (a.do, b.do)]
+    s = s.core
     config, fraction = s.config, FRACTION.width
-    widths = [
+    widths += [
         ((f.last - f.first).bit_length(), max(seg.multiplier for seg in f.segments).bit_length())
         for f in config.input_formats
         if f.bends
@@ -53,6 +63,25 @@ def product_widths(s: Schedule) -> list[tuple[int, int]]:
     return widths
 
 
+def _bits(step: Step) -> int:
+    return shape_between(step.low, step.high).width
+
+
+def _program(config: Config) -> float:
+    if not config.composition:
+        return 0
+    program, size = config.program, 0.0
+    for step in program.steps:
+        operands = [program.steps[n] for n in step.operands]
+        cost = {Do.MINIMUM: 2, Do.MAXIMUM: 2, Do.SHIFT: 0, Do.STATE: 1}.get(step.do, bool(operands))
+        if step.do == Do.MULTIPLY:
+            cost = sum(len(signed_digits(s.low)) - 1 for s in operands if s.do == Do.CONSTANT) * 0.7
+        size += cost * (max(map(_bits, operands)) if step.do == Do.LESS else _bits(step))
+    job = sum((limit + 1).bit_length() for limit in program.limits) * (not config.taps)
+    job += config.weight_bits * len(config.core.outputs)
+    return size + job * (1 + len(program.calls) / 3) + 25 * len(config.knobs) + 60
+
+
 def _variants(s: Schedule, family: str) -> float:
     """Bits of arithmetic that the choices beyond a plain CMAC add."""
     config, geometry = s.config, s.config.geometry
@@ -63,7 +92,7 @@ def _variants(s: Schedule, family: str) -> float:
     if not config.regular:
         kinds = min(s.groups, len(config.all_layers))
         slot = config.tile_bits * (1 + s.groups / 24 + kinds / 4) + 8
-        size += s.lanes * geometry.slots * slot
+        size += s.lanes * geometry.slots * (s.groups * 0.7 if config.taps else slot)
     if isinstance(s, General):
         extras = [config.momentum, config.smoothing, config.leak is not None, config.weight_limit]
         lane = outputs * bits * (3.5 * sum(map(bool, extras)) + s.has_shares + 2.5 * config.shaped)
@@ -78,10 +107,10 @@ def _variants(s: Schedule, family: str) -> float:
 def sizes(design: Design, family: str, multiplexed: int) -> list[float]:
     """In turn: the link and registers, a sample's bits, the lanes' arithmetic, addressing, the
     overlap, multipliers and their sums, delay registers, and `multiplexed` RAM outputs."""
-    s, config = design.schedule, design.schedule.config
+    s, config = design.schedule.core, design.schedule.core.config
     arithmetic, outputs, bits = config.arithmetic, len(config.outputs), config.weight_bits
     word, address = outputs * bits, max(1, (s.bank_depth - 1).bit_length())
-    sample = word + sum(f.word.bits for f in config.input_formats)
+    sample = stored_layout(design.schedule).size
     error, step = arithmetic.error.bits, arithmetic.step.bits
     products = 0 if design.multiplier_blocks else outputs * _product(bits, 1 << bits)
     scalers = [f for f in config.input_formats if f.scaled]

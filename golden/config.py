@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 from pydantic import model_validator
@@ -22,8 +23,8 @@ MAX_WEIGHTS = 1 << 26
 MAX_POSITIONS = 1 << 26
 LINEAR_TILE_BITS = 10
 """A linear term works on input codes, so they must be much finer than the tiles' offsets."""
-BENT_CODES = 1 << 16
-"""The codes of a real input that has breakpoints."""
+BENT_BITS = (16, 24)
+"""A real input with breakpoints has enough codes for 256 in its shortest piece, within these."""
 
 
 class Config(Settings):
@@ -104,10 +105,14 @@ class Config(Settings):
                     "range, or set linear = false"
                 )
 
-    @cached_property
+    @property
     def core(self) -> "Config":
         """The one table that a composition is built around; otherwise this configuration."""
-        return Config.parse(core_settings(self)) if self.composition else self
+        return self._table if self.composition else self
+
+    @cached_property
+    def _table(self) -> "Config":
+        return Config.parse(core_settings(self))
 
     @cached_property
     def program(self) -> Program:
@@ -246,7 +251,9 @@ class Config(Settings):
             form = InputFormat.for_word(word, int(c.low), int(c.high), positions)
             span += 1
         elif c.breakpoints:
-            form = InputFormat.for_real(c.low, c.high, span / BENT_CODES, BENT_CODES)
+            shortest = min(b - a for a, b in pairwise((c.low, *c.breakpoints, c.high)))
+            bits = min(max(math.frexp(span / shortest)[1] + 8, BENT_BITS[0]), BENT_BITS[1])
+            form = InputFormat.for_real(c.low, c.high, span / 2**bits, 1 << bits)
         else:
             tile = (c.tile_width or self.tile_width) / (1 << self.tile_bits)
             unit = span / positions if c.periodic else span * tile

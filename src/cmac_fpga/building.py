@@ -128,5 +128,5 @@ def board_fits(model: Model | None = None, boards: list[Board] | None = None) ->
             rows.append(BoardFit(*about, fits=False, problem=str(error)))
         else:
             s = design.schedule
-            rows.append(BoardFit(*about, True, s.name, s.lanes, s.interval, estimate(design, chip)))
+            rows.append(BoardFit(*about, True, s.name, s.lanes, s.period, estimate(design, chip)))
     return rows

@@ -1,18 +1,33 @@
-"""Generated data, for the demo and the benchmark."""
+"""Generated data: the tasks of the CMAC study (Vulkgryph/cmac-study)."""
 
 import numpy as np
 
 from cmac_fpga.golden.formats import Reals
 
 BUMPS = ((0.25, 0.30, 0.8, 0.08), (0.70, 0.65, -0.6, 0.10), (0.45, 0.80, 0.5, 0.07))
-"""Each bump's centre, height and width, from the CMAC study (Vulkgryph/cmac-study)."""
+"""Each bump's centre, height and width."""
 
 
-def surface_samples(count: int, seed: int = 0) -> tuple[Reals, Reals]:
-    """The study's surface, a wave with three bumps, at random points of the unit square."""
+def surface(points: Reals, phase: float | None = None) -> Reals:
+    """A wave with three bumps. In its shifting form, `phase` moves the wave and two bumps."""
+    (x, y), p = points.T, phase or 0.0
+    height = np.sin(2 * np.pi * x + p) * np.cos(2 * np.pi * y + 0.7 * p)
+    moves = [(0, 0)] * 3 if phase is None else [(0.15 * np.sin(p), 0), (0, 0.1 * np.cos(p)), (0, 0)]
+    for (centre_x, centre_y, peak, width), (dx, dy) in zip(BUMPS, moves, strict=True):
+        height += peak * np.exp(-((x - centre_x - dx) ** 2 + (y - centre_y - dy) ** 2) / (2 * width**2))
+    return np.asarray(height)
+
+
+def surface_samples(count: int, seed: int = 0, phase: float | None = None) -> tuple[Reals, Reals]:
+    """The surface at random points of the unit square; with a `phase`, its shifting form."""
     points = np.random.default_rng(seed).random((count, 2))
-    x, y = points.T
-    height = np.sin(2 * np.pi * x) * np.cos(2 * np.pi * y)
-    for centre_x, centre_y, peak, width in BUMPS:
-        height += peak * np.exp(-((x - centre_x) ** 2 + (y - centre_y) ** 2) / (2 * width**2))
-    return points, height[:, None]
+    return points, surface(points, phase)[:, None]
+
+
+def arm_samples(count: int, seed: int = 0) -> tuple[Reals, Reals]:
+    """From the tip of a two-link arm, scaled to the unit square, to its joint angles."""
+    rng = np.random.default_rng(seed)
+    shoulder, elbow = rng.uniform(-np.pi, np.pi, count), rng.uniform(-2.5, -0.15, count)
+    tip = np.exp(1j * shoulder) * (1 + np.exp(1j * elbow))
+    angles = np.angle(tip) - np.angle(1 + np.exp(1j * elbow)), elbow
+    return (np.column_stack([tip.real, tip.imag]) + 2) / 4, np.column_stack(angles)

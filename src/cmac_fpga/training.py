@@ -1,7 +1,7 @@
 """`fit`: from rows to a trained model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,15 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
+from cmac_fpga.composing import CHANGEABLE, compose
 from cmac_fpga.fitting.coverage import count_visits, describe_coverage
-from cmac_fpga.fitting.epochs import Trainer, score, stop_early
+from cmac_fpga.fitting.epochs import Trainer, is_recurrent, score, stop_early
 from cmac_fpga.fitting.limits import Limits
-from cmac_fpga.fitting.splits import Samples, Split, hold_out, rmse
+from cmac_fpga.fitting.splits import VALIDATION_SHARE, Samples, Split, hold_out, rmse
+from cmac_fpga.golden.compositions import Classifier, Loop, Pid
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.formats import Ints
 from cmac_fpga.golden.learner import FloatLearner, Learner
-from cmac_fpga.golden.recipe import Recipe
+from cmac_fpga.golden.recipe import CONTROLLER, Recipe
 from cmac_fpga.model import FitRecord, Model, as_samples
 from cmac_fpga.running import warn_outside
 
@@ -69,9 +71,13 @@ def fit(
     search = recipe is None if search is None else search
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.of(recipe)
     limits = Limits(board or (DEFAULT_BOARD if search or min_rate else None), max_weights, min_rate, accept)
-    job = Job(inputs, outputs, data, limits, split, int(seed))
+    job = Job(inputs, outputs, data, limits, split, int(seed), is_recurrent(recipe))
 
-    if epochs is not None:
+    whole = recipe if isinstance(recipe.composition, Loop) else None
+    if whole:
+        recipe, job = job.for_table_of(whole)
+    _check_solver(recipe)
+    if epochs is not None or recipe.composition:
         recipe = recipe.changed(solver="epochs")
     record: dict[str, Any] = {}
     if search:
@@ -96,10 +102,32 @@ def fit(
         from cmac_fpga.fitting.baselines import baseline_errors
 
         record["baselines"] = baseline_errors(*surveyed, surveyed[1] if test is None else scored, seed)
-    visits, coverage = describe_coverage(config, data[0][:: -(-len(data[0]) // SURVEY_ROWS)])
+    visits, coverage = None, dict[str, Any]()
+    if not config.composition:
+        visits, coverage = describe_coverage(config, data[0][:: -(-len(data[0]) // SURVEY_ROWS)])
     shown = np.random.default_rng(seed).permutation(len(scored[0]))[:EXAMPLE_ROWS]
     examples = np.hstack([scored[0][shown], scored[1][shown]])
-    return Model(config, weights, FitRecord(**record, **coverage), examples, visits)
+    model = Model(config, weights, FitRecord(**record, **coverage), examples, visits)
+    return _in_loop(model, whole) if whole else model
+
+
+def _check_solver(recipe: Recipe) -> None:
+    if isinstance(recipe.composition, Classifier):
+        raise CmacError("a classifier is fitted by `classify`, or by CmacClassifier")
+    placed = any(isinstance(n, int) for n in recipe.breakpoints.values())
+    if recipe.composition and (recipe.solver == "kernel" or recipe.fill or recipe.refinements or placed):
+        raise CmacError(
+            f"a {recipe.composition.kind} learns by its own rule; remove solver, fill, refinements "
+            "and breakpoints"
+        )
+
+
+def _loop_settings(whole: Recipe) -> dict[str, Any]:
+    return whole.model_dump(include=set(CHANGEABLE), exclude_unset=True)
+
+
+def _in_loop(model: Model, whole: Recipe) -> Model:
+    return compose(model, whole.composition, **_loop_settings(whole))
 
 
 @dataclass(frozen=True)
@@ -112,12 +140,25 @@ class Job:
     limits: Limits
     split: str
     seed: int
+    recurrent: bool
+
+    def for_table_of(self, whole: Recipe) -> tuple[Recipe, "Job"]:
+        """A loop's table is fitted by itself, without the rate and guards that the loop will have."""
+        settings = whole.model_dump(exclude={"composition", *CHANGEABLE}, exclude_unset=True)
+        if isinstance(whole.composition, Pid):
+            settings["centred"] = False
+        if getattr(whole.composition, "pair", False):
+            settings = {"linear": False, "addressing": "direct"} | settings
+        guards = (CONTROLLER if isinstance(whole.composition, Pid) else {}) | _loop_settings(whole)
+        limits = self.limits.on(lambda table: table.changed(composition=whole.composition, **guards))
+        return Recipe.parse(settings), replace(self, limits=limits)
 
     def resolve(self, recipe: Recipe) -> Config:
         return recipe.resolve(self.inputs, self.outputs, *self.data)
 
-    def held_out(self, most: int | None = None, **options: float) -> tuple[Samples, Samples]:
-        return hold_out(self.data, self.split, self.seed, most=most, **options)
+    def held_out(self, most: int | None = None, share: float = VALIDATION_SHARE) -> tuple[Samples, Samples]:
+        how = "time" if self.recurrent else self.split
+        return hold_out(self.data, how, self.seed, most=most, share=share, unbroken=self.recurrent)
 
     def kernel_split(self, most: int) -> Split:
         if self.split == "random" and 2 < len(self.data[0]) <= LEAVE_ONE_OUT_ROWS:
@@ -169,7 +210,7 @@ class Job:
         with threadpool_limits(1):  # so that the weights do not depend on the number of cores
             if (ridge := recipe.ridge) is None:
                 split = self.kernel_split(4 * SEARCH_ROWS)
-                record["validation_rmse"], ridge, _ = kernel.validate(config, split, recipe.taper, effort=kernel.CAREFUL)
+                record["validation_rmse"], ridge, *_ = kernel.validate(config, split, recipe.taper, effort=kernel.CAREFUL)
             widen = "headroom_bits" not in recipe.model_fields_set
             solved = kernel.solve(config, self.data, recipe.taper, ridge, widen=widen, accept=self.limits.check)
         training, validation = self.held_out(SEARCH_ROWS)

@@ -17,6 +17,7 @@ from cmac_fpga.bench.designs import CASES, FASTEST, Case
 from cmac_fpga.bench.interfaces import measure_interfaces
 from cmac_fpga.bench.page import render_page
 from cmac_fpga.bench.software import measure_software
+from cmac_fpga.bench.variants import measure_variants, write_table
 from cmac_fpga.boards.estimate import fitting_designs
 from cmac_fpga.boards.flow import route
 from cmac_fpga.boards.table import BOARDS
@@ -80,6 +81,9 @@ def run_suite(
         "designs": designs,
         "commands": _cached(("commands", quick), partial(measure_interfaces, quick=quick)),
     }
+    if not quick:
+        results["variants"] = variants = measure_variants(_cached)
+        write_table(variants, page.with_name("variants.md"))
     write_files(folder, {"bench.json": json.dumps(results, indent=1) + "\n"})
     write_files(page.parent, render_page(results, page))
     return results, page

@@ -10,7 +10,7 @@ from scipy.sparse.linalg import cg
 
 from cmac_fpga.fitting import kernel
 from cmac_fpga.fitting.splits import Samples, Split
-from cmac_fpga.golden.columns import Input, column_key
+from cmac_fpga.golden.columns import MAX_BREAKPOINTS, Input, column_key
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.formats import Ints, Reals
@@ -21,8 +21,10 @@ from cmac_fpga.golden.scaling import encode_inputs
 from cmac_fpga.golden.settings import LAYER_WIDTHS, Layer
 
 BINS = 64
-EVEN_SHARE = 0.2
+EVEN_SHARE = 0.15
 """Of the tiles, spread evenly whatever the data says."""
+BUNCHED = 0.2
+"""The share of the squared error that a thirtieth of the rows must hold to draw tiles to them."""
 
 
 def adapt(recipe: Recipe, resolve: Callable[[Recipe], Config], split: Split) -> Recipe:
@@ -47,20 +49,40 @@ def adapt(recipe: Recipe, resolve: Callable[[Recipe], Config], split: Split) -> 
     return recipe
 
 
-def spread_breakpoints(column: Input, values: Reals, need: Reals, count: int) -> tuple[float, ...]:
+def spread_breakpoints(column: Input, values: Reals, need: Reals | None, count: int) -> tuple[float, ...]:
     """Breakpoints that make tiles dense where `need`, one for each value, adds up to most.
 
     The density is its cube root, which minimises a quantizer's squared error (Panter and Dite).
+    Without `need`, tiles are dense where the values are.
     """
     values = values.clip(column.low, column.high)
     inner = np.quantile(values, np.linspace(0, 1, BINS + 1))
     edges = np.unique([column.low, *inner, column.high])
     widths = np.diff(edges) / (column.high - column.low)
-    mass = np.cbrt(np.histogram(values, edges, weights=need)[0] * widths**2)
+    mass = np.histogram(values, edges, weights=need)[0]
+    mass = mass if need is None else np.cbrt(mass * widths**2)
     mass = (1 - EVEN_SHARE) * mass / (mass.sum() or 1) + EVEN_SHARE * widths
     found = np.interp(np.arange(1, count + 1) / (count + 1), np.cumsum([0, *mass]) / mass.sum(), edges)
+    return _placeable(column, found)
+
+
+def sharpen_breakpoints(column: Input, values: Reals, errors: Reals) -> tuple[float, ...] | None:
+    """If the squared `errors` bunch up along this input, as at a jump: move tiles there."""
+    order = np.argsort(values)
+    values, shares = values[order].clip(column.low, column.high), np.cumsum(errors[order]) / errors.sum()
+    window = max(2, len(values) // 30)
+    if not (shares[window:] - shares[:-window]).max() > BUNCHED:
+        return None
+    old = (column.low, *column.breakpoints, column.high)
+    places = np.unique([*old, *values])
+    mixed = 0.65 * np.interp(places, old, np.linspace(0, 1, len(old)))
+    mixed += 0.35 * np.interp(places, values, shares, left=0)
+    return _placeable(column, np.interp(np.linspace(0, 1, MAX_BREAKPOINTS + 2)[1:-1], mixed, places))
+
+
+def _placeable(column: Input, found: Reals) -> tuple[float, ...]:
     # On a grid that every format can tell apart.
-    step = 1.0 if column.word else (column.high - column.low) / 4096
+    step = 1.0 if column.word else (column.high - column.low) / 2**22
     ticks = np.unique(np.rint((found - column.low) / step))
     return tuple(x for x in (column.low + (ticks + 0.25) * step).tolist() if column.low + step < x < column.high - step)
 

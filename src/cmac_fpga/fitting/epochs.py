@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from cmac_fpga.fitting.splits import Samples, rmse
+from cmac_fpga.golden.compositions import Recurrent
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.formats import Op
 from cmac_fpga.golden.learner import FloatLearner, Learner
 from cmac_fpga.golden.scaling import decode_outputs, encode_inputs, encode_outputs, output_scale
+from cmac_fpga.golden.settings import Settings
 
 MAX_EPOCHS = 80
 PATIENCE = 10
@@ -30,13 +32,22 @@ class Trainer:
 
     def epoch(self) -> None:
         order = self._rng.permutation(len(self._codes))
+        if is_recurrent(self._config):
+            order.sort()
         self.engine.run(self._codes.take(order, 0), self._values.take(order, 0), Op.LEARN)
 
     def rmse(self, data: Samples) -> float:
         return score(self.engine, data)
 
 
+def is_recurrent(config: Settings) -> bool:
+    """Its rows must be taken in their order."""
+    return isinstance(config.composition, Recurrent)
+
+
 def score(engine: Any, data: Samples) -> float:
+    if is_recurrent(engine.config):
+        engine.restart()
     codes = engine.run(encode_inputs(engine.config, data[0]))
     return rmse(decode_outputs(engine.config, codes), data[1])
 

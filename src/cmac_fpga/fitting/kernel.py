@@ -24,6 +24,8 @@ from cmac_fpga.golden.settings import MAX_HEADROOM
 
 RIDGES = 10.0 ** np.arange(1, -7.1, -0.5)
 """As a share of a row's mean squared activation."""
+LEAST_RIDGE = 3e-3
+"""Times the share of the targets' variance that is left unexplained."""
 MAX_ENTRIES = 1 << 24
 """Rows times grids that one solution takes; of more rows it takes a random sample."""
 SPARE_RANGE = 0.7
@@ -66,6 +68,8 @@ class Problem:
         entries = ((gains * self._prior).ravel(), columns.ravel(), starts)
         self._matrix = sparse.csr_array(entries, (len(cells), int(self._used.sum())))
         self._dual = self._matrix.shape[0] <= self._matrix.shape[1]
+        self.seconds = cells.size * (config.geometry.slots + 6) * 2.5e-9
+        """A count of the work done, in about the time of one core. Unlike a clock, it repeats."""
         self._guess = np.zeros((self._matrix.shape[1], targets.shape[1]))
 
     def _codes(self, y: Reals) -> Reals:
@@ -76,10 +80,12 @@ class Problem:
     @cached_property
     def _gram(self) -> Reals:
         rows = self._matrix.T.tocsr() if self._dual else self._matrix
+        self.seconds += 0.5e-9 * float(np.sum(np.diff(rows.indptr) ** 2.0))
         return _lower_gram(rows.indptr, rows.indices, rows.data, rows.shape[1])
 
     def _factor(self, ridge: float) -> Reals:
         system = self._gram.copy()
+        self.seconds += len(system) ** 3 * 1e-11 + system.size * 1e-8
         system.flat[:: len(system) + 1] += ridge
         return np.linalg.cholesky(system)
 
@@ -103,6 +109,7 @@ class Problem:
         transposed = a.T
         normal = LinearOperator((size, size), lambda w: transposed @ (a @ w) + ridge * w, dtype=float)
         most = min(self._effort.iterations, max(25, int(self._effort.work / a.nnz / len(self._guess.T))))
+        self.seconds += most * len(self._guess.T) * (a.nnz * 1.4e-9 + size * 3e-9)
         for guess, wanted in zip(self._guess.T, (transposed @ self._targets).T, strict=True):
             guess[:] = cg(normal, wanted, guess, rtol=1e-7, maxiter=most)[0]
         return self._guess
@@ -128,6 +135,7 @@ class Problem:
         if self._dual:
             fitted = inverse @ (inverse.T @ self._targets)
             return np.asarray(fitted / np.einsum("ij,ij->i", inverse, inverse)[:, None])
+        self.seconds += self._matrix.nnz * len(inverse) * 3e-10
         basis = self._matrix @ np.ascontiguousarray(inverse)
         errors = self._targets - basis @ (basis.T @ self._targets)
         return np.asarray(errors / np.maximum(1 - np.einsum("ij,ij->i", basis, basis), 1e-12)[:, None])
@@ -137,6 +145,7 @@ class Validated(NamedTuple):
     rmse: float
     ridge: float
     errors: Reals
+    seconds: float = 0.0
 
 
 def validate(
@@ -145,19 +154,22 @@ def validate(
     """Walk along RIDGES from `near` for as long as the error falls."""
     problem = Problem(config, split.training, taper, effort)
     residuals, tried = problem.residuals(split.validation), dict[int, Validated]()
+    spread = rmse(split.training[1], split.training[1].mean(axis=0)) or 1.0
 
     def at(index: int) -> float:
         if index not in tried:
             errors = residuals(RIDGES[index])
             tried[index] = Validated(rmse(errors, 0 * errors), RIDGES[index], errors)
-        return tried[index].rmse
+        # A ridge far below the noise lets a few wild predictions through, which validation can miss.
+        least = LEAST_RIDGE * (tried[index].rmse / spread) ** 2
+        return float(tried[index].rmse * max(1, least / RIDGES[index]) ** 0.25)
 
     best = int(np.abs(np.log(RIDGES / near)).argmin())
     for stride in (2, -2, 1, -1) if len(split.training[0]) <= 500 else (2, -2):
         while 0 <= best + stride < len(RIDGES) and at(best) * 0.99 > at(best + stride):
             best += stride
     at(best)
-    return tried[best]
+    return tried[best]._replace(seconds=problem.seconds)
 
 
 class Solved(NamedTuple):

@@ -1,6 +1,7 @@
 """What a model must stay within: a board, a number of weights, a rate."""
 
 from collections.abc import Callable
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,16 +27,24 @@ class Limits:
                 raise CmacError(f"{name} must be 1 or more, not {value}")
         self._max_weights, self._min_rate, self._accept = max_weights, min_rate, accept
         self._board = None
+        self._whole: Callable[[Config], Config] = lambda config: config
         if board:
             from cmac_fpga.boards.table import Board
 
             self._board = Board.find(board)
+
+    def on(self, whole: Callable[[Config], Config]) -> "Limits":
+        """The same limits, on what `whole` makes of each configuration."""
+        limits = copy(self)
+        limits._whole = whole
+        return limits
 
     def check(self, config: Config) -> tuple[int, bool]:
         """The logic cells of the fastest design, and whether it takes a sample in each clock.
 
         A configuration that will not do is an error.
         """
+        config = self._whole(config)
         if self._max_weights and config.weight_count > self._max_weights:
             raise CmacError(
                 f"the model needs {config.weight_count:,} weights and --max-weights is "

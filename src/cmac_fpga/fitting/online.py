@@ -18,12 +18,14 @@ Allowed = Callable[[Recipe], Config | None]
 
 def judge_by_epochs(
     config: Config, split: Split, taper: float, near: float, *, epochs: int | None, seed: int
-) -> tuple[float, float]:
+) -> tuple[float, float, float]:
     """For a model that the chip's own rule is to train, which may not reach the least squares."""
     assert split.validation
     most = min(epochs or MOST_EPOCHS, MOST_EPOCHS) * (1 + 1000 // len(split.training[0]) * (not epochs))
     trainer = Trainer(config, split.training, seed)
-    return stop_early(trainer, split.validation, most=min(most, 40), patience=3).score, near
+    trial = stop_early(trainer, split.validation, most=min(most, 40), patience=3)
+    operations = len(trial.curve) * len(split.training[0]) * (len(config.program.calls) * 8 if config.composition else 1)
+    return trial.score, near, operations * config.grids * (config.geometry.slots + config.cell_words) * 3e-9
 
 
 def choose_word(recipe: Recipe, rmse: float, allowed: Allowed) -> Recipe:
@@ -54,7 +56,7 @@ def choose_rule(
 
     if "rate" not in fixed:
         recipe = min((recipe.changed(rate=rate) for rate in RATES), key=error)
-    if "rule" not in fixed and recipe.serial_only:  # others would lose the streaming schedule
+    if "rule" not in fixed and recipe.beyond_plain:  # others would lose the streaming schedule
         credited = recipe.changed(rule="credit")
         if error(credited) < (1 - CREDIT_MUST_GAIN) * error(recipe):
             return credited

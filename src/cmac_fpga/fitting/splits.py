@@ -22,17 +22,21 @@ class Split(NamedTuple):
 
 
 def hold_out(
-    data: Samples, how: str, seed: int, *, most: int | None = None, share: float = VALIDATION_SHARE
+    data: Samples, how: str, seed: int, *, most: int | None = None, share: float = VALIDATION_SHARE, unbroken: bool = False
 ) -> tuple[Samples, Samples]:
-    """Training and validation rows, `most` in all. A table too small to split serves as both."""
+    """Training and validation rows, `most` in all. A table too small to split serves as both.
+
+    In time order the last rows validate, and with `unbroken` none is skipped between two others.
+    """
     if how not in SPLITS:
         raise CmacError(f"unknown split {how!r}; {suggest(str(how), SPLITS)}")
     x, y = data
     if len(x) < MIN_ROWS_TO_SPLIT:
         return data, data
     order = np.random.default_rng(seed).permutation(len(x))[:most]
-    order = np.sort(order)[::-1] if how == "time" else order
     held = round(len(order) * share)
+    if how == "time":
+        order = np.roll(np.arange(len(x))[-len(order) :] if unbroken else np.sort(order), held)
     return (x[order[held:]], y[order[held:]]), (x[order[:held]], y[order[:held]])
 
 

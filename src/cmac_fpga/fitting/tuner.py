@@ -12,10 +12,10 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from cmac_fpga.fitting import kernel
-from cmac_fpga.fitting.adaptive import spread_breakpoints, steepness
+from cmac_fpga.fitting.adaptive import sharpen_breakpoints, spread_breakpoints, steepness
 from cmac_fpga.fitting.limits import Limits
 from cmac_fpga.fitting.splits import Split
-from cmac_fpga.golden.columns import Input
+from cmac_fpga.golden.columns import MAX_BREAKPOINTS, Input
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.formats import Reals
@@ -31,6 +31,10 @@ PER_DOUBLING = 0.012
 """What doubling the weights or the tilings must gain, as a share of the error."""
 SMOOTH_MUST_GAIN = 0.03
 """Over the best model that takes one sample in each clock."""
+SECONDS = 0.3
+"""The work that each candidate of the budget may take on average; see `Problem.seconds`."""
+
+Breakpoints = tuple[tuple[str, tuple[float, ...]], ...]
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class Shape:
     """Each level's tiles are 2**stride times as wide as the last's."""
     taper: float = 2.0
     linear: bool = True
-    breakpoints: tuple[tuple[str, tuple[float, ...]], ...] = ()
+    breakpoints: Breakpoints = ()
 
     def scaled(self, by: int, only: int | None = None) -> "Shape":
         def moved(i: int, step: int) -> int:
@@ -78,8 +82,9 @@ class Tuned(NamedTuple):
 
 
 Move = Callable[[Shape], Iterable[Shape]]
-Judge = Callable[[Config, Split, float, float], tuple[float, float]]
-"""From a configuration, the rows, the taper and a ridge to start from, to the RMSE and the ridge."""
+Judge = Callable[[Config, Split, float, float], tuple[float, float, float]]
+"""From a configuration, the rows, the taper and a ridge to start from, to the RMSE, the ridge and
+the work that it took."""
 
 
 class Tuner:
@@ -104,6 +109,7 @@ class Tuner:
         self._tiled = [column.name for column in self._columns if not column.discrete]
         self._parallel = Parallel(n_jobs, prefer="threads")
         self._seen: dict[Shape, Tried | None] = {}
+        self._seconds = 0.0
         self._refusal: CmacError | None = None
         self._bar = tqdm(desc="choosing a shape", unit=" models", disable=None, delay=1, leave=False)
 
@@ -112,9 +118,9 @@ class Tuner:
         budget = 12 if rows < 30 else 60 + 8 * min(len(self._tiled), 8)
         with self._bar, self._parallel, threadpool_limits(1):
             fields = [self._base.field] if "field" in self._fixed else ["box", "cosine"]
-            bests = [self._descend(field, budget // (2 if field == "box" else 1), fields) for field in fields]
+            bests = [self._descend(field, budget // 3 if field == "box" and len(fields) > 1 else budget, fields) for field in fields]
             if len(bests) > 1 and bests[0] and (not bests[1] or bests[0].cost < 1.1 * bests[1].cost):
-                bests[0] = self._improve(bests[0], budget // 2, fields)
+                bests[0] = self._improve(bests[0], budget // 3, fields)
         if not (found := [best for best in bests if best]):
             assert self._refusal
             raise self._refusal
@@ -136,14 +142,19 @@ class Tuner:
             tilings = 32 if field == "box" or count <= 2 else 64 if count <= 3 else 96
             shape = Shape(field, (step,) * count, order, tilings)
             starts += [shape, replace(shape.scaled(-2), levels=3, tilings=max(48, tilings))]
-        best = self._best([*starts, *(shape.scaled(-3) for shape in starts[::2])], None)
+        starts += [shape.scaled(-3) for shape in starts[::2]]
+        if bunched := self._bunched():
+            starts = starts[:2] + [replace(shape, breakpoints=bunched) for shape in starts]
+        if self._base.composition:  # its parts take neither layers nor a linear term
+            starts = [Shape(field, (step,) * count, count, 16, linear=False) for step in (-2, -5)]
+        best = self._best(starts, None)
         return best and self._improve(best, budget, fields)
 
     def _improve(self, best: Tried, budget: int, fields: Sequence[str]) -> Tried:
-        end = len(self._seen) + budget
+        end, deadline = len(self._seen) + budget, self._seconds + min(budget, 70) * SECONDS
         for reach in (2, 1, 1):
             for move in self._moves(reach, free=len(fields) > 1):
-                while len(self._seen) < end:
+                while len(self._seen) < end and self._seconds < deadline:
                     found = self._best(move(best.shape), best)
                     assert found
                     if found is best:
@@ -157,41 +168,54 @@ class Tuner:
         if free:
             yield lambda s: [replace(s, field=f) for f in ("triangle", "cosine") if s.field != "box"]
         if count > 2:
-            yield lambda s: [replace(s, order=o) for o in (s.order - 1, s.order + 1) if 1 <= o <= count]
+            yield _orders
         yield _levels
-        yield self._bent_to_data
         for i in range(count * (count > 1)):
             yield partial(_along, i, reach)
         yield lambda s: [replace(s, taper=t) for t in (s.taper - 1, s.taper + 1.5) if s.levels > 1 and 0 <= t <= 8]
         yield _tilings
         yield lambda s: [replace(s, linear=not s.linear)]
         yield self._bent_to_slopes
+        yield self._bent_to_errors
 
-    def _bent_to_data(self, shape: Shape) -> list[Shape]:
+    def _bunched(self) -> Breakpoints:
         """Breakpoints for the inputs whose values bunch up."""
-        x, placed = self._split.training[0], []
-        for column, values in zip(self._columns, x.T, strict=True):
+        placed = []
+        for column, values in zip(self._columns, self._split.training[0].T, strict=True):
             evenly = np.linspace(values.min(), values.max(), len(values))
-            if np.abs(np.sort(values) - evenly).max() > (0.2 + len(values) ** -0.5) * np.ptp(values):
-                spacing = np.gradient(np.sort(values))[np.argsort(np.argsort(values))]
-                placed.append(self._placed(column, values, 1 / (spacing + np.ptp(values) / len(values) / 100) ** 2))
-        return [replace(shape, breakpoints=tuple(filter(None, placed)))] * (not shape.breakpoints)
+            if np.abs(np.sort(values) - evenly).max() > (0.25 + len(values) ** -0.5) * np.ptp(values):
+                wide = np.ptp(np.quantile(values, [0, 0.5])) < 0.02 * np.ptp(values)  # over decades
+                placed.append(self._placed(column, values, None, MAX_BREAKPOINTS if wide else BREAKPOINTS))
+        return tuple(filter(None, placed))
 
     def _bent_to_slopes(self, shape: Shape) -> list[Shape]:
         """Breakpoints where the present model is steep: along each input, if they are few, or all."""
         tried, (x, y) = self._seen[shape], (rows[:2000] for rows in self._split.training)
-        if len(x) < 100 or not tried:
+        if len(x) < 100 or not tried or self._base.composition:
             return []
         needs = steepness(tried.config, (x, y), shape.taper, tried.ridge)
         placed = list(filter(None, map(self._placed, self._columns, x.T, needs)))
-        old = dict(shape.breakpoints)
-        changes = [[p] for p in placed if len(placed) <= 2 and p[0] not in old] or [placed] * (not old)
-        return [replace(shape, breakpoints=tuple((old | dict(change)).items())) for change in changes]
+        placed = [pair for pair in placed if pair[0] not in dict(shape.breakpoints)]
+        changes = [[pair] for pair in placed] if len(placed) <= 2 else [placed]
+        return [replace(shape, breakpoints=(*shape.breakpoints, *change)) for change in changes]
 
-    def _placed(self, column: Input, values: Reals, need: Reals) -> tuple[str, tuple[float, ...]] | None:
+    def _bent_to_errors(self, shape: Shape) -> list[Shape]:
+        tried, x = self._seen[shape], (self._split.validation or self._split.training)[0]
+        if len(x) < 200 or not tried or self._base.composition:
+            return []
+        found = kernel.validate(tried.config, self._split, shape.taper, tried.ridge)
+        self._seconds += found.seconds
+        energy, placed = (found.errors**2).sum(axis=1) + 1e-300, dict(shape.breakpoints)
+        for column, given, values in zip(tried.config.inputs, self._columns, x.T, strict=True):
+            free = not (given.discrete or given.breakpoints)
+            if free and (sharper := sharpen_breakpoints(column, values, energy)):
+                placed[column.name] = sharper
+        return [replace(shape, breakpoints=tuple(placed.items()))]
+
+    def _placed(self, column: Input, values: Reals, need: Reals | None, count: int = BREAKPOINTS) -> tuple[str, tuple[float, ...]] | None:
         if column.discrete or column.breakpoints:
             return None
-        return column.name, spread_breakpoints(column, values, need, BREAKPOINTS)
+        return column.name, spread_breakpoints(column, values, need, count)
 
     def _best(self, shapes: Iterable[Shape], incumbent: Tried | None) -> Tried | None:
         shapes = list(dict.fromkeys(shapes))
@@ -201,7 +225,8 @@ class Tuner:
         near = incumbent.ridge if incumbent else 1e-2
         jobs = (delayed(self._judge)(c, self._split, r.taper, near) for r, c, *_ in feasible.values())
         for (shape, found), judged in zip(feasible.items(), self._parallel(jobs), strict=True):
-            self._seen[shape] = Tried(shape, *found, *judged)
+            self._seen[shape] = Tried(shape, *found, *judged[:2])
+            self._seconds += judged[2]
         self._bar.update(len(feasible))
         best = min(filter(None, map(self._seen.get, shapes)), key=lambda t: t.cost, default=None)
         # With few rows, a small gain is more likely luck than merit.
@@ -248,8 +273,9 @@ class Tuner:
         return settings
 
 
-def judge_by_kernel(config: Config, split: Split, taper: float, near: float) -> tuple[float, float]:
-    return kernel.validate(config, split, taper, near)[:2]
+def judge_by_kernel(config: Config, split: Split, taper: float, near: float) -> tuple[float, float, float]:
+    found = kernel.validate(config, split, taper, near)
+    return found.rmse, found.ridge, found.seconds
 
 
 def _levels(shape: Shape) -> Iterator[Shape]:
@@ -265,6 +291,14 @@ def _levels(shape: Shape) -> Iterator[Shape]:
         yield with_levels(shape, shape.levels + 1, shape.stride)
     if shape.levels > 1:
         yield with_levels(shape.scaled(shape.stride), shape.levels - 1, shape.stride)
+
+
+def _orders(shape: Shape) -> Iterator[Shape]:
+    if shape.order > 1:
+        yield replace(shape, order=shape.order - 1)
+    if shape.order < sum(step != DROPPED for step in shape.steps):
+        yield replace(shape, order=shape.order + 1)
+        yield replace(shape.scaled(2), order=shape.order + 1, tilings=max(shape.tilings, 96))
 
 
 def _along(index: int, reach: int, shape: Shape) -> Iterator[Shape]:
