@@ -120,7 +120,15 @@ def _multipliers(design: Design) -> int:
 def likely_rate(design: Design, chip: Chip) -> float:
     """Updates a second, from the low end of the clocks that designs of its kind have reached."""
     s = design.schedule.core
-    share = 0.7 if chip.family == "ice40" else 0.5 if not s.deep else 0.75 if isinstance(s, General) else 0.8
+    share = (
+        0.7
+        if chip.family == "ice40"
+        else 0.5
+        if not s.deep
+        else 0.75
+        if isinstance(s, General)
+        else 0.8
+    )
     return chip.aim_mhz * share * 1e6 / design.schedule.period
 
 
@@ -137,7 +145,11 @@ def _designs(config: Config, chip: Chip, name: str | None, lanes: int | None) ->
     Schedule.of(config, name, lanes)  # refuses what makes no sense
     large = chip.family == "ecp5"
     name = "shallow" if name == "streaming" and not large else name
-    every = [Schedule.of(config, n) for n in ["streaming"] * large + ["shallow"] if not config.serial_only]
+    every = [
+        Schedule.of(config, n)
+        for n in ["streaming"] * large + ["shallow"]
+        if not config.serial_only
+    ]
     every += [Schedule.of(config, "serial", count) for count in reversed(lane_counts(config))]
     schedules = [s for s in every if name in (None, s.name) and lanes in (None, s.lanes)]
     # nextpnr times an iCE40 multiplier only if it is one block with its own registers.
@@ -150,7 +162,12 @@ def _designs(config: Config, chip: Chip, name: str | None, lanes: int | None) ->
 
 
 def fitting_designs(
-    config: Config, board: Board, schedule: str | None = None, lanes: int | None = None, *, first: bool = False
+    config: Config,
+    board: Board,
+    schedule: str | None = None,
+    lanes: int | None = None,
+    *,
+    first: bool = False,
 ) -> list[Design]:
     """Fastest first, each with the largest replay buffer that fits. None fitting is an error."""
     chip, found = board.chip, []

@@ -27,7 +27,11 @@ VARIANT_COSTS = {"ice40": 1.0, "ecp5": 1.0}
 
 def logic_cells(design: Design, family: str, multiplexed: int) -> int:
     plain = float(np.dot(COSTS[family], sizes(design, family, multiplexed)))
-    return round(plain + VARIANT_COSTS[family] * (_variants(design.schedule.core, family) + _program(design.schedule.config)))
+    return round(
+        plain
+        + VARIANT_COSTS[family]
+        * (_variants(design.schedule.core, family) + _program(design.schedule.config))
+    )
 
 
 def held_bits(s: Serial) -> int:
@@ -96,7 +100,11 @@ def _variants(s: Schedule, family: str) -> float:
     if isinstance(s, General):
         extras = [config.momentum, config.smoothing, config.leak is not None, config.weight_limit]
         lane = outputs * bits * (3.5 * sum(map(bool, extras)) + s.has_shares + 2.5 * config.shaped)
-        lane += 25 * len(geometry.shaped_slots) + 50 * bool(s.rule.gain_bits) + 40 * config.counts_visits
+        lane += (
+            25 * len(geometry.shaped_slots)
+            + 50 * bool(s.rule.gain_bits)
+            + 40 * config.counts_visits
+        )
         dividers = outputs * config.averaged + bool(s.rule.gain_bits)
         size += s.lanes * lane + dividers * (100 + 48 * s.divider_bits) + outputs * 100 * s.guarded
         if family == "ice40":  # a flip-flop takes a logic cell of its own

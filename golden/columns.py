@@ -1,12 +1,13 @@
 """A model's inputs and outputs, in the user's units."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from cmac_fpga.golden.checked import Checked, Real
-from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.golden.errors import CmacError, suggest
 from cmac_fpga.golden.formats import Word
 
 MAX_COLUMNS = 16
@@ -82,3 +83,13 @@ def check_column_counts(inputs: int, outputs: int) -> None:
 def column_key(name: str) -> str:
     """What is left of a column's name without letter case, underscores and stray spaces."""
     return " ".join(name.lstrip("'").replace("_", " ").split()).casefold()
+
+
+def find_column(names: Sequence[str], column: str) -> int:
+    exact = [i for i, name in enumerate(names) if name == column]
+    alike = exact or [i for i, name in enumerate(names) if column_key(name) == column_key(column)]
+    if not alike:
+        raise CmacError(f"there is no column {column!r}; {suggest(column, filter(None, names))}")
+    if len(alike) > 1:
+        raise CmacError(f"{len(alike)} columns are named {column!r}; rename all but one")
+    return alike[0]

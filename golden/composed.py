@@ -52,7 +52,12 @@ def core_settings(config: "Config") -> dict[str, Any]:
     if isinstance(spec, Classifier):
         outputs = [SCORE_RANGE | {"name": f"(score {n})"} for n in range(len(spec.classes))]
         inputs = word_columns(-(-spec.bits // WORD_BITS)) or inputs
-    return settings | {"inputs": inputs, "outputs": outputs, "composition": None, "anneal_after": None}
+    return settings | {
+        "inputs": inputs,
+        "outputs": outputs,
+        "composition": None,
+        "anneal_after": None,
+    }
 
 
 def _check(config: "Config", alike: bool) -> None:
@@ -72,21 +77,35 @@ def _check(config: "Config", alike: bool) -> None:
     if unsuited:
         kind = "pair" if getattr(spec, "pair", False) else spec.kind
         raise ValueError(f"a {kind} does not take {unsuited[0]}; remove one of the two")
-    named = spec.members if isinstance(spec, Vote) else [spec.gate + spec.inputs] if isinstance(spec, Gate) else []
+    named = (
+        spec.members
+        if isinstance(spec, Vote)
+        else [spec.gate + spec.inputs]
+        if isinstance(spec, Gate)
+        else []
+    )
     for name in (name for group in named for name in group or [""] if name not in names):
-        raise ValueError(f"the {spec.kind} names the unknown input {name!r}; {suggest(name, names)}")
+        raise ValueError(
+            f"the {spec.kind} names the unknown input {name!r}; {suggest(name, names)}"
+        )
     if isinstance(spec, Cascade) and len(names) < 3:
         raise ValueError(f"a cascade needs 3 inputs or more, not {len(names)}; use a single table")
     if isinstance(spec, Pid) and any(column.low != -column.high for column in config.outputs):
         raise ValueError("a pid's outputs need ranges that are symmetric about zero")
     if isinstance(spec, Classifier):
         ported = [column.model_dump(exclude_defaults=True) for column in config.inputs]
-        if len(config.outputs) > 1 or bool(spec.bits) != bool(config.taps) or (spec.bits and ported != sample_columns()):
-            raise ValueError("a classifier has one output, its label; make one with `classify`")
+        if (
+            len(config.outputs) > 1
+            or bool(spec.bits) != bool(config.taps)
+            or (spec.bits and ported != sample_columns())
+        ):
+            raise ValueError("a classifier has one output, its label; make one with `fit --label`")
 
 
 def program_of(config: "Config") -> Program:
     spec = config.composition
     assert spec
-    written: Program = getattr(control if isinstance(spec, Loop) else networks, spec.kind)(Tick(config), spec)
+    written: Program = getattr(control if isinstance(spec, Loop) else networks, spec.kind)(
+        Tick(config), spec
+    )
     return written

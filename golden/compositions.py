@@ -117,7 +117,17 @@ class Classifier(Checked):
 Composition = Annotated[
     Cascade | Vote | Gate | Recurrent | Feedback | Pid | Classifier, Field(discriminator="kind")
 ]
-ADJUSTABLE = {"early_rate", "gate_rate", "delay", "balance", "static_rate", "kp", "ki", "kd", "clamp"}
+ADJUSTABLE = {
+    "early_rate",
+    "gate_rate",
+    "delay",
+    "balance",
+    "static_rate",
+    "kp",
+    "ki",
+    "kd",
+    "clamp",
+}
 
 
 def expert_inputs(gate: Gate, inputs: Names) -> Names:

@@ -66,8 +66,15 @@ class Config(Settings):
     def _check_taps(self) -> None:
         sizes, bits = set(map(len, self.taps)), range(WORD_BITS * len(self.inputs))
         if len(self.taps) != self.tilings or len(sizes) > 1 or not 1 <= min(sizes) <= MAX_TAPS:
-            raise ValueError(f"every tiling must read the same number of bits, from 1 to {MAX_TAPS}")
-        if self.shaped or self.layers or self.lines or not all(t in bits for r in self.taps for t in r):
+            raise ValueError(
+                f"every tiling must read the same number of bits, from 1 to {MAX_TAPS}"
+            )
+        if (
+            self.shaped
+            or self.layers
+            or self.lines
+            or not all(t in bits for r in self.taps for t in r)
+        ):
             raise ValueError("a binary input takes box fields on its own bits, and no layers")
 
     def _check_layers(self) -> None:
@@ -224,7 +231,9 @@ class Config(Settings):
     @cached_property
     def knobs(self) -> dict[str, Knob]:
         knobs = guard_knobs(self, self.arithmetic)
-        return knobs | (composition_knobs(self.composition, self.output_formats) if self.composition else {})
+        return knobs | (
+            composition_knobs(self.composition, self.output_formats) if self.composition else {}
+        )
 
     @property
     def knob_codes(self) -> dict[str, int]:

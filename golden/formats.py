@@ -189,7 +189,9 @@ class InputFormat:
         if any(a >= b for a, b in pairwise(starts)):
             raise CmacError(f"two breakpoints of {name!r} fall on one input code; space them out")
         bases = [positions * n // (len(starts) - 1) for n in range(len(starts))]
-        spans = [(b - a, d - c) for (a, b), (c, d) in zip(pairwise(starts), pairwise(bases), strict=True)]
+        spans = [
+            (b - a, d - c) for (a, b), (c, d) in zip(pairwise(starts), pairwise(bases), strict=True)
+        ]
         steepest = max(rise // run for run, rise in spans)
         shift = max(0, 17 - steepest.bit_length(), *(run.bit_length() - 2 for run, _ in spans))
         multipliers = [(rise << shift) // run for run, rise in spans]

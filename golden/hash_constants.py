@@ -28,7 +28,9 @@ def xor_columns(config: Config) -> Ints:
     widest = max(coordinate_bits(config))
     columns = np.zeros((config.geometry.slots, widest, config.grids), np.int32)
     for tiling, axes in enumerate(config.geometry.axes):
-        order = [(i, b) for b in range(widest) for i, axis in enumerate(axes) if axis.tiles > 1 << b]
+        order = [
+            (i, b) for b in range(widest) for i, axis in enumerate(axes) if axis.tiles > 1 << b
+        ]
         dealt = (
             _salted_columns(config, tiling)
             if config.addressing == "salted"

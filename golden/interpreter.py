@@ -75,7 +75,9 @@ def interpret(
         clamps += clamped
         for k in range(len(gathered)):
             later = k + WORDS_PER_SAMPLE
-            gathered[k] = gathered[later] if later < len(gathered) else distances[later - len(gathered)]
+            gathered[k] = (
+                gathered[later] if later < len(gathered) else distances[later - len(gathered)]
+            )
         if len(gathered) and not distances[-1]:
             answers[n] = UNFINISHED
             continue
@@ -109,7 +111,9 @@ def interpret(
                     given[0, o], totals[0, o] = nodes[call[2 + len(firsts) + o]], 0
                 op = Op.PREDICT.value if frozen else nodes[call[1]]
                 limit = c.weight_limit if call[0] or c.weight_limit < 0 else blocks.rule.high
-                own = Controls(op, c.mantissa, c.shift, c.leak * call[0], c.dead_zone * call[0], limit)
+                own = Controls(
+                    op, c.mantissa, c.shift, c.leak * call[0], c.dead_zone * call[0], limit
+                )
                 saturations += operate(blocks, weights, inner, given, own, totals, steps)[1]
         for o, node in enumerate(machine.outputs):
             answers[n, o] = nodes[node]

@@ -66,5 +66,7 @@ def _pid_knobs(spec: Pid, o: int, form: OutputFormat, outputs: int) -> Iterator[
                 f"{'narrow' if gain > unit else 'widen'} error_range"
             )
         yield name, Knob(word, round(gain / unit))
-    clamp = high if spec.clamp is None else round(min(spec.each("clamp", outputs)[o] / form.unit, high))
+    clamp = (
+        high if spec.clamp is None else round(min(spec.each("clamp", outputs)[o] / form.unit, high))
+    )
     yield "clamp", Knob(Word(form.word.bits - 1, signed=False), clamp)

@@ -37,7 +37,11 @@ class Trace:
 
 
 def chunk_rows(config: Config) -> int:
-    return 1024 if config.composition else max(16, CHUNK_COORDINATES // (config.grids * config.geometry.slots))
+    return (
+        1024
+        if config.composition
+        else max(16, CHUNK_COORDINATES // (config.grids * config.geometry.slots))
+    )
 
 
 class Learner:
@@ -62,6 +66,10 @@ class Learner:
     def snapshot(self) -> Ints:
         return self.weights.copy()
 
+    def clear(self) -> None:
+        self.weights[:, self.config.paired :: 1 + self.config.paired] = 0
+        self.restart()
+
     def restart(self) -> None:
         """What a reset, a clear or the host's write of a weight does to all that is not in the table."""
         self._learned = 0
@@ -81,10 +89,14 @@ class Learner:
             return prediction, []
         nodes, traces, firsts = self.machine.nodes, [], self.blocks.quantizer.maps[:, 0]
         for call in self.config.program.calls:
-            unguarded = {n: k.word.high * (n == "weight_limit") for n, k in core.config.knobs.items()}
+            unguarded = {
+                n: k.word.high * (n == "weight_limit") for n, k in core.config.knobs.items()
+            }
             core.knobs = {n: self.knobs[n] for n in unguarded} if call.guarded else unguarded
             inner = Op.PREDICT if self.frozen else Op(nodes[call.op])
-            traces.append(core.trace(nodes[[*call.inputs]] + firsts, nodes[[*call.values]], inner, annealed))
+            traces.append(
+                core.trace(nodes[[*call.inputs]] + firsts, nodes[[*call.values]], inner, annealed)
+            )
         return prediction, traces
 
     def trace(self, codes: Ints, values: Ints, op: Op, rate: Rate) -> Trace:
@@ -118,11 +130,15 @@ class Learner:
         while start < len(codes):
             halvings, left = self._annealing()
             rows = slice(start, min(start + min(most, left if learns else most), len(codes)))
-            controls = Controls(int(op), rate.mantissa, min(rate.shift + halvings, MAX_SHIFT), **guards)
+            controls = Controls(
+                int(op), rate.mantissa, min(rate.shift + halvings, MAX_SHIFT), **guards
+            )
             batch = (self.blocks, self.weights, codes[rows], values[rows], controls)
             if self.machine:
                 turned = np.array([*knobs.values()], np.int64)
-                clamps, saturations = interpret(self.machine, *batch, turned, self.frozen, totals[rows])
+                clamps, saturations = interpret(
+                    self.machine, *batch, turned, self.frozen, totals[rows]
+                )
             else:
                 clamps, saturations = operate(*batch, totals[rows], steps[rows])
             self.counters.clamps += clamps

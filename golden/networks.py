@@ -61,7 +61,10 @@ def vote(tick: Tick, spec: Vote) -> Program:
         if spec.combine == "median":
             for sweep in range(len(votes)):  # odd-even transposition sort
                 for n in range(sweep % 2, len(votes) - 1, 2):
-                    votes[n : n + 2] = votes[n].at_most(votes[n + 1]), votes[n].at_least(votes[n + 1])
+                    votes[n : n + 2] = (
+                        votes[n].at_most(votes[n + 1]),
+                        votes[n].at_least(votes[n + 1]),
+                    )
             votes = votes[(len(votes) - 1) // 2 : len(votes) // 2 + 1]
         bits = tick.program.word.bits + 4
         outputs.append((sum(votes[1:], votes[0]) * round(2**bits / len(votes))).rounded(bits))
@@ -101,10 +104,16 @@ def gate(tick: Tick, spec: Gate) -> Program:
 
     def backward(branch: _Branch, credit: Node) -> None:
         if branch.share is None:
-            errors = [((t - y) * credit).rounded(GATE_BITS) for t, y in zip(targets, branch.outputs, strict=True)]
+            errors = [
+                ((t - y) * credit).rounded(GATE_BITS)
+                for t, y in zip(targets, branch.outputs, strict=True)
+            ]
             tick.correct(tick.op, branch.part, seen, errors)
             return
-        misses = [[abs(t - y) for t, y in zip(targets, side.outputs, strict=True)] for side in branch.sides]
+        misses = [
+            [abs(t - y) for t, y in zip(targets, side.outputs, strict=True)]
+            for side in branch.sides
+        ]
         left, right = (sum(miss[1:], miss[0]) for miss in misses)
         # Toward the better side, in full once it is better by a sixteenth of the output's range.
         lead = as_share((left - right) * 4).within(-one, one)
@@ -138,7 +147,10 @@ def classifier(tick: Tick, spec: Classifier) -> Program:
     Of equal scores, the first wins."""
     p, (label,) = tick.program, tick.values
     p.gathered = spec.samples * WORDS_PER_SAMPLE
-    words = [p.add(Do.GATHERED, 0, (1 << WORD_BITS) - 1, n) for n in range(len(p.limits) * bool(spec.bits))]
+    words = [
+        p.add(Do.GATHERED, 0, (1 << WORD_BITS) - 1, n)
+        for n in range(len(p.limits) * bool(spec.bits))
+    ]
     targets = [(label - n).choose(-1, 1 << p.word.bits - 2) for n in range(len(spec.classes))]
     scores = tick.call(tick.op.at_most(Op.LEARN), 0, words or tick.inputs, targets)
     field = [(score, p.node(n)) for n, score in enumerate(scores)]

@@ -47,7 +47,9 @@ def add_lines(lines: Longs, maps: Longs, high: int, codes: Ints, totals: NDArray
         for n in range(len(codes)):
             total = lines[o, 1]
             for i in range(len(maps)):
-                total += lines[o, 2 + i] * (max(maps[i, 0], min(codes[n, i], maps[i, 1])) - maps[i, 0])
+                total += lines[o, 2 + i] * (
+                    max(maps[i, 0], min(codes[n, i], maps[i, 1])) - maps[i, 0]
+                )
             totals[n, o] += max(-high - 1, min(total >> lines[o, 0], high))
 
 

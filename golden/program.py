@@ -42,7 +42,9 @@ class Step(NamedTuple):
 
     @property
     def operands(self) -> tuple[int, ...]:
-        count = {Do.PAST: 1, Do.RESULT: 1, Do.SHIFT: 1, Do.SELECT: 3}.get(self.do, 2 * (self.do >= Do.ADD))
+        count = {Do.PAST: 1, Do.RESULT: 1, Do.SHIFT: 1, Do.SELECT: 3}.get(
+            self.do, 2 * (self.do >= Do.ADD)
+        )
         return (self.a, self.b, self.c)[:count]
 
 
@@ -103,11 +105,18 @@ class Program:
         self.histories[self.steps[past.index].b] = value.index
 
     def call(
-        self, op: "Node | int", inputs: list["Node | int"], values: list["Node"], *, guarded: bool = True
+        self,
+        op: "Node | int",
+        inputs: list["Node | int"],
+        values: list["Node"],
+        *,
+        guarded: bool = True,
     ) -> list["Node"]:
         """Its predictions, one for each value."""
         nodes, word = list(map(self.node, inputs)), self.word
-        assert all(n.low >= 0 and n.high <= most for n, most in zip(nodes, self.limits, strict=True))
+        assert all(
+            n.low >= 0 and n.high <= most for n, most in zip(nodes, self.limits, strict=True)
+        )
         given = tuple(value.held().index for value in values)
         self.calls.append(Call(self.node(op).index, tuple(n.index for n in nodes), given, guarded))
         called = self.add(Do.CALL, 0, 0, len(self.calls) - 1).index
@@ -134,7 +143,11 @@ class Node:
 
     def __add__(self, other: "Node | int") -> "Node":
         b = self.program.node(other)
-        return self if b.low == b.high == 0 else self._with(Do.ADD, b, self.low + b.low, self.high + b.high)
+        return (
+            self
+            if b.low == b.high == 0
+            else self._with(Do.ADD, b, self.low + b.low, self.high + b.high)
+        )
 
     __radd__ = __add__
 
@@ -154,7 +167,11 @@ class Node:
         return self if b.low == b.high == 1 else self._with(Do.MULTIPLY, b, *corners)
 
     def __rshift__(self, bits: int) -> "Node":
-        return self.program.add(Do.SHIFT, self.low >> bits, self.high >> bits, self.index, bits) if bits else self
+        return (
+            self.program.add(Do.SHIFT, self.low >> bits, self.high >> bits, self.index, bits)
+            if bits
+            else self
+        )
 
     def __lt__(self, other: "Node | int") -> "Node":
         return self._with(Do.LESS, self.program.node(other), 0, 1)
@@ -167,11 +184,19 @@ class Node:
 
     def at_most(self, other: "Node | int") -> "Node":
         b = self.program.node(other)
-        return self if self.high <= b.low else self._with(Do.MINIMUM, b, min(self.low, b.low), min(self.high, b.high))
+        return (
+            self
+            if self.high <= b.low
+            else self._with(Do.MINIMUM, b, min(self.low, b.low), min(self.high, b.high))
+        )
 
     def at_least(self, other: "Node | int") -> "Node":
         b = self.program.node(other)
-        return self if self.low >= b.high else self._with(Do.MAXIMUM, b, max(self.low, b.low), max(self.high, b.high))
+        return (
+            self
+            if self.low >= b.high
+            else self._with(Do.MAXIMUM, b, max(self.low, b.low), max(self.high, b.high))
+        )
 
     def within(self, low: "Node | int", high: "Node | int") -> "Node":
         return self.at_most(high).at_least(low)
@@ -186,4 +211,6 @@ class Node:
     def choose(self, then: "Node | int", otherwise: "Node | int") -> "Node":
         """`then` where this is not zero."""
         b, c = self.program.node(then), self.program.node(otherwise)
-        return self.program.add(Do.SELECT, min(b.low, c.low), max(b.high, c.high), self.index, b.index, c.index)
+        return self.program.add(
+            Do.SELECT, min(b.low, c.low), max(b.high, c.high), self.index, b.index, c.index
+        )

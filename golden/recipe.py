@@ -65,7 +65,9 @@ class Recipe(Settings):
     tile_widths: dict[str, TileWidth] = {}  # noqa: RUF012
     periodic: tuple[str, ...] = ()
     discrete: tuple[str, ...] = ()
-    breakpoints: dict[str, tuple[Real, ...] | Annotated[Whole, Field(ge=1, le=MAX_BREAKPOINTS)]] = {}  # noqa: RUF012
+    breakpoints: dict[
+        str, tuple[Real, ...] | Annotated[Whole, Field(ge=1, le=MAX_BREAKPOINTS)]
+    ] = {}  # noqa: RUF012
     """Where they are, or how many `fit` is to place."""
     subsets: tuple[tuple[str, ...], ...] | Annotated[Whole, Field(ge=1)] = ()
     resolutions: tuple[Real, ...] = ()
@@ -119,7 +121,9 @@ class Recipe(Settings):
                 word = Word.named(words[name])
                 span = (word.low, word.high)
             span = span or self.input_range
-            low, high = span or (_period(name, data) if name in periodic else _widened(data, INPUT_HEADROOM))
+            low, high = span or (
+                _period(name, data) if name in periodic else _widened(data, INPUT_HEADROOM)
+            )
             column = {"name": name, "low": low, "high": high, "word": words.get(name)}
             column |= {"periodic": name in periodic, "discrete": name in discrete}
             placed = breakpoints.get(name, ())
@@ -157,7 +161,9 @@ class Recipe(Settings):
             }
         )
 
-    def resolve_binary(self, spec: Classifier, taps: Sequence[Sequence[int]], label: str = "label") -> Config:
+    def resolve_binary(
+        self, spec: Classifier, taps: Sequence[Sequence[int]], label: str = "label"
+    ) -> Config:
         """A classifier of binary inputs, whose tilings read the bits in `taps`."""
         output = {"name": label, "low": 0, "high": len(spec.classes) - 1}
         return Config.parse(
@@ -231,7 +237,11 @@ def _widened(data: Reals, headroom: float) -> tuple[float, float]:
 def _period(name: str, data: Reals) -> tuple[float, float]:
     for low, high in USUAL_PERIODS:
         slack = (high - low) * 1e-3  # pi is often written short
-        if low - slack <= data.min() and data.max() <= high + slack and np.ptp(data) > 0.9 * (high - low):
+        if (
+            low - slack <= data.min()
+            and data.max() <= high + slack
+            and np.ptp(data) > 0.9 * (high - low)
+        ):
             return low, high
     raise CmacError(
         f"{name!r} is periodic, but its values ({data.min():g} to {data.max():g}) are not one turn "

@@ -97,7 +97,9 @@ def rule_loop(
             for t in range(grids):
                 cell = addresses[t, n]
                 weight = weights[t, cell, o]
-                change = _rounded((step - weight * (rule.kind == WINNER)) * shares[t], FRACTION_BITS)
+                change = _rounded(
+                    (step - weight * (rule.kind == WINNER)) * shares[t], FRACTION_BITS
+                )
                 if rule.momentum:  # rounded toward zero, so that it dies out
                     last = weights[t, cell, rule.outputs + o]
                     kept = np.sign(last) * (abs(last) * rule.momentum >> MOMENTUM_BITS)

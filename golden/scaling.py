@@ -3,18 +3,35 @@
 import numpy as np
 from numba import njit
 
-from cmac_fpga.golden.compositions import Pid
+from cmac_fpga.golden.compositions import WORD_BITS, WORDS_PER_SAMPLE, Classifier, Pid
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.formats import Ints, Reals
 
 
 def encode_inputs(config: Config, x: Reals) -> Ints:
-    """A value outside its range gets a code outside it too, for the core to clamp and count."""
+    """A value outside its range gets a code outside it too, for the core to clamp and count.
+
+    A row of bits becomes several samples.
+    """
+    if config.taps and isinstance(config.composition, Classifier):
+        return _encode_bits(config.composition, x)
     limits = [
         (f.zero, f.unit, f.high, f.last, f.word.low, f.word.high, f.origin, f.period)
         for f in config.input_formats
     ]
     return _encode_inputs(np.ascontiguousarray(x, np.float64), np.array(limits, np.float64))
+
+
+def _encode_bits(spec: Classifier, x: Reals) -> Ints:
+    packed = np.zeros((len(x), spec.samples * WORDS_PER_SAMPLE * WORD_BITS // 8), np.uint8)
+    packed[:, : -(-spec.bits // 8)] = np.packbits(x >= spec.threshold, axis=1, bitorder="little")
+    codes = np.zeros((len(x), spec.samples, WORDS_PER_SAMPLE + 1), np.int32)
+    codes[..., :-1], codes[:, -1, -1] = packed.view("<u2").reshape(len(x), spec.samples, -1), 1
+    return codes.reshape(-1, WORDS_PER_SAMPLE + 1)
+
+
+def samples_per_row(config: Config) -> int:
+    return max(1, getattr(config.composition, "samples", 1))
 
 
 @njit(cache=True, error_model="numpy")
@@ -44,11 +61,13 @@ def encode_outputs(config: Config, y: Reals, *, errors: bool = False) -> Ints:
     with np.errstate(over="ignore"):
         codes /= unit
     word = config.arithmetic.weight
-    return np.rint(codes.clip(word.low, word.high, out=codes), out=codes).astype(np.int32)
+    whole = np.rint(codes.clip(word.low, word.high, out=codes), out=codes).astype(np.int32)
+    return whole.repeat(samples, axis=0) if (samples := samples_per_row(config)) > 1 else whole
 
 
 def decode_outputs(config: Config, codes: Ints | Reals) -> Reals:
     zero, unit = output_scale(config)
-    y = codes * unit
+    each = samples_per_row(config)
+    y = codes[each - 1 :: each] * unit
     y += zero
     return y

@@ -52,7 +52,10 @@ class Schedule:
                 f'{MAX_GATEWARE_WEIGHTS:,}; use wider tiles, or addressing = "salted"'
             )
         if config.serial_only and name is None:
-            name, lanes = "serial", lanes or max(n for n in lane_counts(config) if n <= DEFAULT_LANES)
+            name, lanes = (
+                "serial",
+                lanes or max(n for n in lane_counts(config) if n <= DEFAULT_LANES),
+            )
         name = name or ("streaming" if lanes in (None, tilings) else "serial")
         if name not in SCHEDULES:
             raise CmacError(f"unknown schedule {name!r}; {suggest(name, SCHEDULES)}")
@@ -136,7 +139,9 @@ class Schedule:
     def identity(self) -> str:
         """Equal for schedules whose gateware differs only in its power-up rate and fingerprint."""
         config = self.config
-        words = [replace(f, zero=0, unit=0, high=0, origin=0, period=0) for f in config.input_formats]
+        words = [
+            replace(f, zero=0, unit=0, high=0, origin=0, period=0) for f in config.input_formats
+        ]
         derived = dict.fromkeys(("inputs", "outputs", "layers", "lines"), True)
         settings = config.model_dump(exclude=config.adjustable | derived)
         shapes = (config.geometry, config.linear_terms, config.cell_words, list(config.knobs))
@@ -476,13 +481,22 @@ class Composed(Schedule):
     def ready(self) -> list[int]:
         """When each step has its value; for a call, when the table accepts it."""
         program, clocks, free = self.config.program, list[int](), 1
-        delays = {Do.SHIFT: 0, Do.PAST: 2, Do.MULTIPLY: PRODUCT + 1, Do.RESULT: self.core.latency + 1}
+        delays = {
+            Do.SHIFT: 0,
+            Do.PAST: 2,
+            Do.MULTIPLY: PRODUCT + 1,
+            Do.RESULT: self.core.latency + 1,
+        }
         for step in program.steps:
             if step.do == Do.CALL:
                 call = program.calls[step.a]
-                clocks.append(max(free, *(clocks[n] for n in (call.op, *call.inputs, *call.values))))
+                clocks.append(
+                    max(free, *(clocks[n] for n in (call.op, *call.inputs, *call.values)))
+                )
                 reads = program.steps[call.op].high == Op.PREDICT  # no write to wait for
-                free = clocks[-1] + (max(self.core.latency, self.core.commit) if reads else self.core.interval)
+                free = clocks[-1] + (
+                    max(self.core.latency, self.core.commit) if reads else self.core.interval
+                )
             else:
                 operands = [clocks[n] for n in step.operands]
                 clocks.append(max(operands) + delays.get(step.do, 1) if operands else 1)
@@ -490,7 +504,9 @@ class Composed(Schedule):
 
     @cached_property
     def calls(self) -> list[int]:
-        return [c for c, s in zip(self.ready, self.config.program.steps, strict=True) if s.do == Do.CALL]
+        return [
+            c for c, s in zip(self.ready, self.config.program.steps, strict=True) if s.do == Do.CALL
+        ]
 
     @cached_property
     def latency(self) -> int:

@@ -110,7 +110,9 @@ class Settings(Checked):
             )
         for name, least in (("momentum", 1 / 16), ("smoothing", 2**-15), ("leak", 2**-15)):
             if 0 < (value := getattr(self, name) or 0) < least:
-                raise ValueError(f"{name} = {value:g} is too small to build; the least is {least:g}")
+                raise ValueError(
+                    f"{name} = {value:g} is too small to build; the least is {least:g}"
+                )
         if self.counts_visits and self.max_visits >> self.weight_bits - 1:
             raise ValueError(
                 f"max_visits = {self.max_visits} does not fit {self.weight_bits} weight_bits; "

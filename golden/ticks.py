@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from cmac_fpga.golden.config import Config
 
 
-
 class Tick:
     def __init__(self, config: "Config") -> None:
         self.config, core, word = config, config.core, config.arithmetic.weight
@@ -45,7 +44,13 @@ class Tick:
         return (self.op > Op.LEARN).choose(value, value - prediction)
 
     def call(
-        self, op: Node | int, part: int, inputs: list[Node], values: list[Node], *, guarded: bool = True
+        self,
+        op: Node | int,
+        part: int,
+        inputs: list[Node],
+        values: list[Node],
+        *,
+        guarded: bool = True,
     ) -> list[Node]:
         """One operation on one part. Inputs and values that are not given are zero."""
         p, core = self.program, self.config.core

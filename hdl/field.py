@@ -58,7 +58,9 @@ class Field(wiring.Component):
         """Two clocks later. The table holds half a tile, since every profile is symmetric."""
         config, tile = self._schedule.config, self.tiles[lane][slot]
         kinds = [axis.factor for axis in lane_axes(self._schedule, lane, slot)]
-        flat, slope = (lookup(self.group, [k == kind for k in kinds]) for kind in (Factor.ONE, Factor.SLOPE))
+        flat, slope = (
+            lookup(self.group, [k == kind for k in kinds]) for kind in (Factor.ONE, Factor.SLOPE)
+        )
         upper, place = tile.phase[-1], tile.phase[:-1]
         table = profile_table(config.field, config.field_bits)[: 1 + (config.cell == "linear")]
         value = block_rom(m, Cat(Mux(upper, place, ~place), slope), table.ravel(), FRACTION)

@@ -56,7 +56,11 @@ class GridQuantizer(wiring.Component):
             self._pick_bits(m)
             return m
         positions = [
-            named(m, position(m, s, i, self.inputs, platform)[: (count - 1).bit_length() + 1], "position")
+            named(
+                m,
+                position(m, s, i, self.inputs, platform)[: (count - 1).bit_length() + 1],
+                "position",
+            )
             for i, count in enumerate(config.positions)
         ]
         later = register(m, self.group, "group")
@@ -67,12 +71,16 @@ class GridQuantizer(wiring.Component):
                 if not used:
                     continue
                 # One bit more than any sum needs, so that a negative one reads as too large.
-                bits = max((config.positions[a.input] + (1 << a.shift)).bit_length() for a in used) + 1
+                bits = (
+                    max((config.positions[a.input] + (1 << a.shift)).bit_length() for a in used) + 1
+                )
                 sources = [(axis if axis != UNUSED else used[0]).input for axis in axes]
                 chosen = select(self.group, sources, positions.__getitem__)
                 offset = lookup(self.group, [axis.offset % (1 << bits) for axis in axes])
                 moved = named(m, Cat(chosen + offset, Const(0, bits))[:bits], "moved")
-                kinds = [axis._replace(input=0, offset=0, factor=min(axis.factor, 1)) for axis in axes]  # type: ignore[arg-type]
+                kinds = [
+                    axis._replace(input=0, offset=0, factor=min(axis.factor, 1)) for axis in axes
+                ]  # type: ignore[arg-type]
                 tile = select(later, kinds, partial(self._tile, m, register(m, moved, "moved")))
                 m.d.comb += self.tiles[lane][slot].eq(register(m, tile, "tile"))
         return m
@@ -81,7 +89,9 @@ class GridQuantizer(wiring.Component):
         """Each slot of a binary input is one of its bits."""
         s, bits = self._schedule, self.inputs.as_value()
         for lane, tiles in enumerate(self.tiles):
-            for tile, taps in zip(tiles, zip(*s.config.taps[lane :: s.lanes], strict=True), strict=True):
+            for tile, taps in zip(
+                tiles, zip(*s.config.taps[lane :: s.lanes], strict=True), strict=True
+            ):
                 chosen = Cat(bits[tap] for tap in taps).bit_select(self.group, 1)
                 m.d.comb += tile.coordinate.eq(Line(m, chosen, s.position, "bit")[s.tile])
 
@@ -120,7 +130,9 @@ class GridHashUnit(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         s, config = self._schedule, self._schedule.config
-        group, host, cell = (Line(m, p, s.position, p.name) for p in (self.group, self.host, self.cell))
+        group, host, cell = (
+            Line(m, p, s.position, p.name) for p in (self.group, self.host, self.cell)
+        )
         direct = config.addressing == "direct"
         clock = s.tile if direct else s.address - 1
         base = register(m, lookup(group[s.tile - 1], range(0, s.bank_depth, config.cells)), "base")
@@ -141,12 +153,16 @@ class GridHashUnit(wiring.Component):
             m.d.comb += self.addresses[lane].eq(address)
         return m
 
-    def _strided(self, lane: int, coordinates: list[Value], group: Value, keep: Value) -> list[Value]:
+    def _strided(
+        self, lane: int, coordinates: list[Value], group: Value, keep: Value
+    ) -> list[Value]:
         """Values whose sum is that of coordinate * stride over the slots after the first."""
         s, rows = self._schedule, []
         for slot in range(1, len(coordinates)):
             strides = [row[slot] for row in s.config.geometry.strides[lane :: s.lanes]]
             for bit in range(max(strides).bit_length()):
                 if any(column := [stride >> bit & 1 for stride in strides]):
-                    rows.append(Mux(keep & lookup(group, column), coordinates[slot], 0).shift_left(bit))
+                    rows.append(
+                        Mux(keep & lookup(group, column), coordinates[slot], 0).shift_left(bit)
+                    )
         return rows

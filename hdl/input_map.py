@@ -60,7 +60,9 @@ def position(m: Module, schedule: Schedule, index: int, inputs: Any, platform: A
     if not form.scaled:
         scaled = Line(m, distance, 1, "distance")
     elif isinstance(schedule, Streaming) and schedule.deep:
-        scaled = Line(m, add_now(m, block_products(m, distance, Const(form.multiplier))), 2, "scaled")
+        scaled = Line(
+            m, add_now(m, block_products(m, distance, Const(form.multiplier))), 2, "scaled"
+        )
     else:
         copies = add_now(m, shifted_copies(distance, form.multiplier))
         scaled = Line(m, register(m, copies, "scaled"), 2, "scaled")

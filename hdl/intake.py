@@ -193,7 +193,9 @@ class Intake(wiring.Component):
         with m.Elif(learns & ~left[-1]):
             m.d.sync += left.eq(left - 1)
         with m.Elif(learns & (halvings != most)):
-            following = lookup(halvings, [(wait - 2) % (1 << len(left)) for wait in waits[1:]] or [0])
+            following = lookup(
+                halvings, [(wait - 2) % (1 << len(left)) for wait in waits[1:]] or [0]
+            )
             m.d.sync += [halvings.eq(halvings + 1), left.eq(following)]
         shift = self.rate.shift + halvings
         return Cat(self.rate.mantissa, Mux(shift[SHIFT_BITS], MAX_SHIFT, shift[:SHIFT_BITS]))

@@ -20,7 +20,11 @@ def linear_terms(m: Module, schedule: Schedule, inputs: Any) -> Value:
             for bit, sign in signed_digits(slope):  # -x is ~x less the largest x
                 rows.append((distance if sign > 0 else ~distance).shift_left(bit))
                 constant -= (sign < 0) * ((1 << len(distance)) - 1 << bit)
-        rows.append(Const(constant, range(-abs(constant) - (1 << term.shift + word.bits), abs(constant) + 1)))
+        rows.append(
+            Const(
+                constant, range(-abs(constant) - (1 << term.shift + word.bits), abs(constant) + 1)
+            )
+        )
         terms = [Term(row, 1) for row in rows]
         total = adder_tree(m, terms, clock=schedule.linear - 1, levels=schedule.levels)
         outputs.append(register(m, saturate(total.shift_right(term.shift), word), "linear"))

@@ -16,7 +16,13 @@ class Cells(NamedTuple):
 
 
 def locate(
-    m: Module, schedule: Schedule, inputs: Any, *, host: Value, place: Any, group: Value | None = None
+    m: Module,
+    schedule: Schedule,
+    inputs: Any,
+    *,
+    host: Value,
+    place: Any,
+    group: Value | None = None,
 ) -> Cells:
     """`inputs` are on clock 1, and the rest on clock `position`."""
     regular = schedule.config.regular

@@ -58,7 +58,9 @@ def select(index: Value, keys: Sequence[K], build: Callable[[K], Value]) -> Valu
 def rounded(value: Value, shift: int | Value) -> Value:
     """value / 2**shift, to nearest with ties up."""
     doubled = value.shift_left(1)
-    return ((doubled.shift_right(shift) if isinstance(shift, int) else doubled >> shift) + 1).shift_right(1)
+    return (
+        (doubled.shift_right(shift) if isinstance(shift, int) else doubled >> shift) + 1
+    ).shift_right(1)
 
 
 def overflows(value: Value, word: Word) -> Value:

@@ -35,7 +35,8 @@ class RegisterFile:
         self._start = Signal(name="started")
         m.d.sync += self._start.eq(self.bus.start)
         self._selected = {
-            r: register(m, self.bus.index == r.index, f"is_{r.name.lower()}") for r in Register
+            r: register(m, self.bus.index == r.index, f"is_{r.name.lower()}")
+            for r in Register
             if core.schedule.config.knobs or "KNOB" not in r.name
         }
         self._writing = register(m, self.bus.write, "writing")

@@ -66,7 +66,9 @@ class Rule(wiring.Component):
                 change = self._change(m, o, cell[o], self.shares[lane], platform)
                 if config.momentum:
                     change = self._with_momentum(m, change, cell[outputs + o])
-                    m.d.comb += written[outputs + o].eq(Line(m, change, s.change, "change")[s.write])
+                    m.d.comb += written[outputs + o].eq(
+                        Line(m, change, s.change, "change")[s.write]
+                    )
                 moved = register(m, self._drifted(m, o, weight) + change, "moved")
                 limited, flag = self._limited(m, moved)
                 m.d.comb += written[o].eq(limited)
@@ -84,7 +86,10 @@ class Rule(wiring.Component):
         if not self._schedule.has_shares:
             return Value.cast(step)
         pull = step - weight if self._schedule.config.rule == "winner" else step
-        return rounded(product(m, pull, share, platform)[: len(pull) + len(share) - 1].as_signed(), FRACTION_BITS)
+        return rounded(
+            product(m, pull, share, platform)[: len(pull) + len(share) - 1].as_signed(),
+            FRACTION_BITS,
+        )
 
     def _with_momentum(self, m: Module, change: Value, last: Value) -> Value:
         """On clock `change`. What is kept rounds toward zero, so that it dies out."""

@@ -60,9 +60,18 @@ class Sequencer:
         m.d.sync += self._clock.eq(Mux(self.begins, 1, Mux(going, self._clock + 1, 0)))
 
         self.results: Any = Signal(values_layout(s.core.config))
-        self._head, self._finishing = Signal(range(max(2, program.depth)), reset_less=True), self._at(s.finish)
+        self._head, self._finishing = (
+            Signal(range(max(2, program.depth)), reset_less=True),
+            self._at(s.finish),
+        )
         self._nodes: list[Value] = [
-            Const(step.low) if step.do == Do.CONSTANT else Signal(shape_between(step.low, step.high), name=f"{step.do.name.lower()}{n}", reset_less=step.do != Do.STATE)
+            Const(step.low)
+            if step.do == Do.CONSTANT
+            else Signal(
+                shape_between(step.low, step.high),
+                name=f"{step.do.name.lower()}{n}",
+                reset_less=step.do != Do.STATE,
+            )
             for n, step in enumerate(program.steps)
         ]
         self._taking = [self._at(clock + s.core.latency) for clock in s.calls]
@@ -109,7 +118,9 @@ class Sequencer:
                 with m.If(self._taking[program.steps[step.a].a]):
                     m.d.sync += node.eq(self.results[step.b])
             case Do.PAST:
-                m.d.sync += node.eq(self._past(node.shape(), operands[0], self._nodes[program.histories[step.b]]))
+                m.d.sync += node.eq(
+                    self._past(node.shape(), operands[0], self._nodes[program.histories[step.b]])
+                )
             case Do.MULTIPLY:
                 m.d.sync += node.eq(self._product(*operands))
             case do if do in ARITHMETIC:
@@ -118,11 +129,18 @@ class Sequencer:
     def _past(self, shape: Shape, delay: Value, value: Value) -> Value:
         m = self._m
         ring: memory.Memory = memory.Memory(
-            shape=shape, depth=self._program.depth, init=[], attrs=NO_COLLISIONS | {"ram_style": "block"}
+            shape=shape,
+            depth=self._program.depth,
+            init=[],
+            attrs=NO_COLLISIONS | {"ram_style": "block"},
         )
         m.submodules += ring
         writer, reader = ring.write_port(), ring.read_port()
-        m.d.comb += [writer.addr.eq(self._head), writer.data.eq(value), writer.en.eq(self._finishing)]
+        m.d.comb += [
+            writer.addr.eq(self._head),
+            writer.data.eq(value),
+            writer.en.eq(self._finishing),
+        ]
         m.d.comb += reader.addr.eq(self._head - delay)
         return Value.cast(reader.data)
 
@@ -141,8 +159,12 @@ class Sequencer:
         for pulse, made in zip(pulses, self._program.calls, strict=True):
             with m.If(pulse if len(pulses) > 1 else 1):
                 m.d.comb += call.op.eq(Mux(job.frozen, Op.PREDICT, self._nodes[made.op]))
-                m.d.comb += [call.inputs[f"x{i}"].eq(self._nodes[n]) for i, n in enumerate(made.inputs)]
-                m.d.comb += [call["values"][o].eq(self._nodes[n]) for o, n in enumerate(made.values)]
+                m.d.comb += [
+                    call.inputs[f"x{i}"].eq(self._nodes[n]) for i, n in enumerate(made.inputs)
+                ]
+                m.d.comb += [
+                    call["values"][o].eq(self._nodes[n]) for o, n in enumerate(made.values)
+                ]
                 for name in (name for name in GUARDS if name in s.config.knobs):
                     unguarded = -1 if name == "weight_limit" else 0
                     m.d.comb += call.knobs[name].eq(job.knobs[name] if made.guarded else unguarded)

@@ -72,7 +72,9 @@ class SerialPath:
         self._writing = writing = Sweep(m, s.groups, learns, s.commit + 1, unstoppable=True)
         self.readout: Any = Signal(cell_layout(config))
         self.probes: dict[str, Any] = {"quantizer": self._cells.quantizer}
-        addresses, writeback = self._general(s, platform) if isinstance(s, General) else self._plain()
+        addresses, writeback = (
+            self._general(s, platform) if isinstance(s, General) else self._plain()
+        )
 
         updating = writing.active[s.write]
         words = job["values"].as_value()[: len(self.readout.as_value())]
@@ -153,9 +155,7 @@ class SerialPath:
         m.d.comb += into.eq(held)
         return Line(m, held[len(Value.cast(into)) :], s.step, "held_addresses")
 
-    def _solve(
-        self, sums: list[Value]
-    ) -> tuple[Any, Any, Any]:
+    def _solve(self, sums: list[Value]) -> tuple[Any, Any, Any]:
         """Add up the groups' sums, which are zero between samples; then the step and the answer."""
         m, job, config = self._m, self._job, self._s.config
         begin = self._start[self._s.readout - 1]

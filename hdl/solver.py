@@ -124,7 +124,9 @@ class Solver:
         for lane, line in enumerate(self._activations):
             constant = lookup(group, config.geometry.constant[lane :: s.lanes])
             counted.append(Mux(constant, line[s.activation][:-1], 0))
-        total = self._accumulate(counted, s.activation, "scale")[: (config.tilings * ONE).bit_length()]
+        total = self._accumulate(counted, s.activation, "scale")[
+            : (config.tilings * ONE).bit_length()
+        ]
         return register(m, total | (total == 0), "scale")
 
     def _pace(self) -> Value | None:
@@ -142,11 +144,19 @@ class Solver:
                 energy = product(m, line[s.activation], line[s.activation], self._platform)
             energies.append(energy[ENERGY_SHIFT : 2 * FRACTION_BITS + 1])
         lifted = self._scale.shift_left(FRACTION_BITS - ENERGY_SHIFT)
-        total = self._accumulate(energies, s.energy, "energy") + lifted.shift_right(s.rule.gain_bits) + 1
+        total = (
+            self._accumulate(energies, s.energy, "energy")
+            + lifted.shift_right(s.rule.gain_bits)
+            + 1
+        )
         gain = divide(
             m,
             lifted.shift_left(GAIN_POINT),
-            register(m, total[: (s.config.grids << 2 * FRACTION_BITS - ENERGY_SHIFT).bit_length() + 1], "energy"),
+            register(
+                m,
+                total[: (s.config.grids << 2 * FRACTION_BITS - ENERGY_SHIFT).bit_length() + 1],
+                "energy",
+            ),
             start=self._start[s.gain_operands],
             bits=s.rule.gain_bits + GAIN_POINT,
             per_clock=s.divider_bits,
@@ -165,7 +175,9 @@ class Solver:
         total = total if config.shaped else total.shift_left(FRACTION_BITS)
         if config.averaged:
             start = self._start[max(s.summed, s.scale)]
-            mean = divide(m, total, self._scale, start=start, bits=s.mean_bits, per_clock=s.divider_bits)
+            mean = divide(
+                m, total, self._scale, start=start, bits=s.mean_bits, per_clock=s.divider_bits
+            )
             return mean.shift_left(s.rule.headroom), mean
         table = total.shift_right(FRACTION_BITS)
         if not config.smoothing:

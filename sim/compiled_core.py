@@ -37,8 +37,14 @@ class Harness(wiring.Component):
         values = data.ArrayLayout(signed(32), _words(schedule.config))
         knobs = data.ArrayLayout(signed(32), max(1, len(schedule.config.knobs)))
         inputs = {"offer": 1, "codes": codes, "values": values, "op": 2, "rate": 8, "knobs": knobs}
-        inputs |= {"ask": 1, "write": 1, "tiling": 32, "cell": 32}
-        outputs = {"taken": 1, "answered": 1, "answer": values, "counters": 64 * len(COUNTED)}
+        inputs |= {"clear": 1, "ask": 1, "write": 1, "tiling": 32, "cell": 32}
+        outputs = {
+            "clearing": 1,
+            "taken": 1,
+            "answered": 1,
+            "answer": values,
+            "counters": 64 * len(COUNTED),
+        }
         members: dict[str, Any] = {name: In(shape) for name, shape in inputs.items()}
         super().__init__(members | {name: Out(shape) for name, shape in outputs.items()})
 
@@ -59,6 +65,8 @@ class Harness(wiring.Component):
         m.d.comb += [
             sample.valid.eq(self.offer),
             sample.payload.op.eq(self.op),
+            core.clear.eq(self.clear),
+            self.clearing.eq(core.clearing),
             core.rate.eq(self.rate),
             access.valid.eq(self.ask),
             access.payload.write.eq(self.write),
@@ -98,6 +106,9 @@ class CompiledCore:
         arguments = (pointer(codes), pointer(rows), int(op), self.rate.word, pointer(knobs))
         self._call("run", ctypes.c_size_t(len(codes)), *arguments)
         return rows[:, : values.shape[1]] >> 32 - self.config.weight_bits
+
+    def clear(self) -> None:
+        self._library.clear(self._top)
 
     def snapshot(self) -> Ints:
         weights = self._transfer(np.empty(self.config.table_shape, np.int32), False)

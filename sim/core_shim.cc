@@ -45,6 +45,15 @@ extern "C" int transfer(Clocked *top, size_t tilings, size_t cells, int write, i
   return 0;
 }
 
+extern "C" void clear(Clocked *top) {
+  top->p_offer.set(false);
+  top->p_clear.set(true);
+  top->tick();
+  top->p_clear.set(false);
+  do top->tick();
+  while (top->p_clearing.get<bool>());
+}
+
 extern "C" void counters(Clocked *top, size_t settle, int32_t *words) {
   top->p_offer.set(false);
   while (settle--) top->tick();

@@ -58,7 +58,13 @@ class Script:
         self._was_reset = False
 
         quiet = 0
-        while quiet <= schedule.drain + schedule.interval * bool(schedule.config.composition) + schedule.replay + 3:
+        while (
+            quiet
+            <= schedule.drain
+            + schedule.interval * bool(schedule.config.composition)
+            + schedule.replay
+            + 3
+        ):
             self._clock()
             quiet = 0 if self._busy or self._owed or self._timing.clearing else quiet + 1
         self._finish()

@@ -67,7 +67,9 @@ class VirtualBoard:
         self._top = instantiate(self._library, self)
         self._uart, self._unsent = _Uart(divisor=divisor), b""
         # The longest silence of a working board: a frame of one-byte records, each very slow.
-        self._patience = MAX_RECORD_BYTES * (schedule.drain + schedule.interval + 100) + schedule.bank_depth
+        self._patience = (
+            MAX_RECORD_BYTES * (schedule.drain + schedule.interval + 100) + schedule.bank_depth
+        )
         bits = schedule.config.weight_bits
         size = -(-bits * weights.shape[2] // 32) * 4
         for lane, bank in enumerate(to_banks(schedule, weights)):

@@ -63,12 +63,17 @@ CHOICES = {
     "tile widths": {"tile_widths": {"b": 0.1}},
     "resolutions": {"resolutions": [0.5, 2]},
     "subsets": {"subsets": [["a"], ["b", "a"]]},
-    "region": {"layers": [{"tilings": 2}, {"tilings": 2, "width": 0.5, "within": [(0.3, 0.7), (0, 1)]}]},
+    "region": {
+        "layers": [{"tilings": 2}, {"tilings": 2, "width": 0.5, "within": [(0.3, 0.7), (0, 1)]}]
+    },
     "linear": {"linear": True},
     "schedule": {"anneal_after": 10},
     **{name: {"field": name} for name in PROFILES if name != "box"},
     "linear cells": {"cell": "linear", "field": "triangle"},
-    **{name: {"rule": name, "max_visits": 20} for name in ("annealed", "credit", "winner", "margin")},
+    **{
+        name: {"rule": name, "max_visits": 20}
+        for name in ("annealed", "credit", "winner", "margin")
+    },
     "neighbourhood": {"rule": "winner", "field": "gaussian", "momentum": 0.25},
     "momentum": {"momentum": 0.5},
     "smoothing": {"smoothing": 0.125},
@@ -78,16 +83,44 @@ CHOICES = {
 }
 
 
-PID = {"kind": "pid", "error_range": 1.0, "kp": 0.8, "ki": 0.02, "kd": 0.5, "delay": 2, "max_delay": 7}
+PID = {
+    "kind": "pid",
+    "error_range": 1.0,
+    "kp": 0.8,
+    "ki": 0.02,
+    "kd": 0.5,
+    "delay": 2,
+    "max_delay": 7,
+}
 COMPOSITIONS = {
     "cascade": (4, 1, {"composition": "cascade", "words": {"a": "s12"}}),
     "linguistic cascade": (3, 2, {"composition": "cascade", "field": "trapezoid"}),
-    "average": (3, 2, {"composition": {"kind": "vote", "members": [["a"], ["b", "c"], ["c", "a"]]}}),
-    "median": (3, 1, {"composition": {"kind": "vote", "members": [["a"], ["b"], ["c"]], "combine": "median"}}),
+    "average": (
+        3,
+        2,
+        {"composition": {"kind": "vote", "members": [["a"], ["b", "c"], ["c", "a"]]}},
+    ),
+    "median": (
+        3,
+        1,
+        {"composition": {"kind": "vote", "members": [["a"], ["b"], ["c"]], "combine": "median"}},
+    ),
     "gate": (3, 2, {"composition": {"kind": "gate", "gate": ["c"], "experts": 3}}),
     "recurrent": (1, 1, {"composition": {"kind": "recurrent", "lag": 2}, "anneal_after": 9}),
-    "feedback": (2, 1, {"composition": {"kind": "feedback", "delay": 3, "max_delay": 7}, "linear": True}),
-    "pair": (1, 2, {"composition": {"kind": "feedback", "pair": True, "static_rate": 0.25, "max_delay": 3}, "leak": 0.03, "weight_limit": 1.0}),
+    "feedback": (
+        2,
+        1,
+        {"composition": {"kind": "feedback", "delay": 3, "max_delay": 7}, "linear": True},
+    ),
+    "pair": (
+        1,
+        2,
+        {
+            "composition": {"kind": "feedback", "pair": True, "static_rate": 0.25, "max_delay": 3},
+            "leak": 0.03,
+            "weight_limit": 1.0,
+        },
+    ),
     "pid": (2, 2, {"composition": PID | {"d_filter": 2}, "periodic": ["a"]}),
     "paired pid": (1, 1, {"composition": PID | {"pair": True}, "field": "triangle"}),
     "classifier": (2, 1, {"composition": {"kind": "classifier", "classes": ["x", "y", "z"]}}),
@@ -96,7 +129,9 @@ COMPOSITIONS = {
 
 def composed(name, **settings):
     if name.startswith("binary"):
-        hashed = {"addressing": "salted", "table_size": 8} if "hashed" in name else {"rule": "margin"}
+        hashed = (
+            {"addressing": "salted", "table_size": 8} if "hashed" in name else {"rule": "margin"}
+        )
         recipe = Recipe.of(tilings=4, weight_bits=12, **hashed | settings)
         taps = np.random.default_rng(0).choice(150, (4, 4)).tolist()
         spec = Classifier(kind="classifier", classes=("x", "y", "z"), shape=(10, 15))

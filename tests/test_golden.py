@@ -20,7 +20,9 @@ from cmac_fpga.sim.stimulus import Stimulus, pattern
 
 
 def addresses(config, codes):
-    return address(HashUnit.of(config), quantize(Quantizer.of(config), np.asarray(codes, np.int32))[1]).T
+    return address(
+        HashUnit.of(config), quantize(Quantizer.of(config), np.asarray(codes, np.int32))[1]
+    ).T
 
 
 @settings(max_examples=40)

@@ -17,7 +17,10 @@ HOSTILE = Traffic(idle=0.15, stall=0.25, read=0.002, write=0.002, clear=0.0003)
 
 def check(schedule, samples, seed=0, traffic=HOSTILE, share=0.05):
     config = schedule.config
-    weights, stimulus = designs.model(config, seed, share).weights, Stimulus.mixed(config, samples, seed)
+    weights, stimulus = (
+        designs.model(config, seed, share).weights,
+        Stimulus.mixed(config, samples, seed),
+    )
     assert check_core(schedule, weights, stimulus, traffic, seed=seed).mismatches == [], config
 
 

@@ -14,11 +14,40 @@ from typing import Any
 
 from cmac_fpga.golden.errors import CmacError
 
+
+def _count(text: str) -> int:
+    power = {"k": "e3", "m": "e6", "g": "e9"}.get(text[-1:].lower(), "")
+    try:
+        return round(float(text[:-1] + power if power else text))
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError(f"{text!r} is no number; write 5000, 4e6 or 4M") from None
+
+
 ARGUMENTS: dict[str, dict[str, Any]] = {
     "model": {"metavar": "MODEL", "help": "a file that `fit` or `learn` wrote"},
-    "data": {"metavar": "DATA", "help": "a CSV file with a header, or - for standard input"},
+    "data": {
+        "metavar": "DATA",
+        "help": "a table (CSV, text, xlsx, npy, npz), - for standard input, or a folder of IDX files",
+    },
     "built": {"metavar": "DIR", "help": "a folder that `build` wrote"},
-    "--outputs": {"metavar": "COLS", "required": True, "help": "the columns to learn, as a,b"},
+    "--outputs": {"metavar": "COLS", "help": "the columns to learn, as a,b"},
+    "--label": {"metavar": "COL", "help": "classify: the column that holds each row's class"},
+    "--threshold": {"type": float, "help": "classify bits: an input is 1 from this value up"},
+    "--header": {"metavar": "COLS", "help": "names for the columns of a table without a header"},
+    "--periodic": {"metavar": "COLS", "help": "inputs that are angles; see also --range"},
+    "--tune": {"action": "store_true", "help": "also choose what --config or --preset leaves open"},
+    "--max-weights": {"metavar": "N", "type": _count, "help": "the most that the model may have"},
+    "--min-rate": {"metavar": "N", "type": _count, "help": "updates a second, such as 100M"},
+    "--split": {
+        "choices": ["random", "time"],
+        "default": "random",
+        "help": "validate on random rows, or on the last of a log (default: %(default)s)",
+    },
+    "--jobs": {"metavar": "N", "type": int, "default": -1, "help": "(default: every core)"},
+    "--splits": {"metavar": "DIR", "help": "the study's own CSV files (default: generate data)"},
+    "--mnist": {"metavar": "DIR", "help": "a folder of IDX files, for the MNIST arm"},
+    "--only": {"metavar": "TEXT", "help": "only the experiments whose titles hold this"},
+    "--netlist": {"action": "store_true", "help": "check what Yosys makes for --board"},
     "--inputs": {"metavar": "COLS", "help": "the input columns (default: all others)"},
     "--test": {"metavar": "FILE", "help": "rows to score the model on; they never affect it"},
     "--preset": {"metavar": "NAME", "help": "study or small (default: choose by validation)"},
@@ -68,11 +97,12 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     },
     "--bus": {"default": "stream", "choices": ["stream", "axi", "wishbone"]},
     "--name": {"default": "cmac", "help": "the prefix of every module, file and C name"},
-    "--quick": {"action": "store_true", "help": "a few designs and one seed"},
+    "--quick": {"action": "store_true", "help": "less of it, and one seed"},
     "--page": {"metavar": "FILE", "help": "where to write the Markdown page (default: in DIR)"},
     "--seed": {"metavar": "N", "type": int, "help": "(default: %(default)s)"},
     "--json": {"action": "store_true", "help": "print the result as JSON"},
     "-o MODEL": {"metavar": "MODEL", "help": "the model file to write"},
+    "-o PAGE": {"metavar": "PAGE", "help": "the HTML file to write"},
     "-o DIR": {"metavar": "DIR", "help": "the folder to write"},
 }
 """In COMMANDS, `?` makes an argument optional and `!` makes it required."""
@@ -81,24 +111,36 @@ WHERE = "--on,--schedule,--lanes,--baud"
 COMMANDS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "fit": (
         "train a model on a table",
-        "data,--outputs,--inputs,--test,--preset,--config,--range,--word,--board,--epochs,--seed,"
+        "data,--outputs,--inputs,--label,--test,--header,--preset,--config,--tune,--range,--word,"
+        "--periodic,--threshold,--board,--max-weights,--min-rate,--split,--epochs,--seed,--jobs,"
         "-o MODEL!,--json",
         {"seed": 0},
     ),
-    "predict": ("print a prediction for each row", f"model,data,{WHERE}", {"on": "golden"}),
+    "predict": (
+        "print a prediction for each row",
+        f"model,data,--header,{WHERE}",
+        {"on": "golden"},
+    ),
     "learn": (
         "one online pass in row order; prints each row's prediction before its update",
-        f"model,data,{WHERE},--rate,--errors,-o MODEL!",
+        f"model,data,--header,{WHERE},--rate,--errors,-o MODEL!",
         {"on": "golden"},
     ),
     "replay": (
         "load rows into a board once and learn from them at the core's full rate",
-        f"model,data,--passes,{WHERE},-o MODEL,--json",
+        f"model,data,--header,--passes,{WHERE},-o MODEL,--json",
         {"on": "virtual"},
     ),
+    "forget": (
+        "drop what a model has learned; a pair keeps its static part",
+        "model,-o MODEL!",
+        {},
+    ),
+    "report": ("write the page of a model's fit, without a build", "model,-o PAGE!", {}),
     "verify": (
         "check the gateware against the golden model, clock by clock",
-        "model,data?,--full-rate,--board,--schedule,--lanes,--samples,--seed,--waveform,--json",
+        "model,data?,--header,--full-rate,--netlist,--board,--schedule,--lanes,"
+        "--samples,--seed,--waveform,--json",
         {"seed": 0},
     ),
     "build": (
@@ -114,6 +156,11 @@ COMMANDS: dict[str, tuple[str, str, dict[str, Any]]] = {
         "write Verilog, a testbench and C for your own design",
         "model,--bus,--name,--schedule,--lanes,-o DIR!,--json",
         {},
+    ),
+    "study": (
+        "repeat the experiments of the CMAC study, beside its figures and our tuned models",
+        "--splits,--mnist,--only,--on,--quick,--jobs,-o DIR,--json",
+        {"on": "golden"},
     ),
     "bench": (
         "measure gateware, simulators and a CPU baseline",
@@ -158,6 +205,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+    except MemoryError:
+        print("cmac-fpga: error: out of memory; use fewer rows or weights", file=sys.stderr)
+        return 1
     except (CmacError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if named else error  # type: ignore[union-attr]

@@ -1,43 +1,28 @@
 """Each command reads its files, calls one public function and prints the result."""
 
-import csv
 import json
 import signal
 import sys
 from argparse import Namespace
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import cmac_fpga
+from cmac_fpga import arguments
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.files import check_writable
 from cmac_fpga.golden.formats import Reals
-from cmac_fpga.golden.recipe import Recipe
 from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.model import Model
-from cmac_fpga.table import read_table, write_table
+from cmac_fpga.summary import describe, describe_fit
+from cmac_fpga.table import write_table
 
 MISMATCHES_SHOWN = 10
 
 
 def _say(a: Namespace, result: Any, text: str) -> None:
     print(json.dumps(result) if a.json else text)
-
-
-def _names(text: str) -> list[str]:
-    names = [name.strip() for row in csv.reader([text], skipinitialspace=True) for name in row]
-    if not any(names):
-        raise CmacError(f"{text!r} names no column; write the names with commas between them")
-    return list(filter(None, names))
-
-
-def _samples(path: str, inputs: list[str], outputs: list[str]) -> tuple[Reals, Reals]:
-    x, y = np.hsplit(read_table(path, inputs + outputs).values, [len(inputs)])
-    return x, y
 
 
 def _check_output(a: Namespace, *read: str | None) -> None:
@@ -55,95 +40,86 @@ def _schedule(a: Namespace, model: Model) -> Schedule | None:
     )
 
 
-def _recipe(a: Namespace) -> Recipe:
-    if a.preset and a.config:
-        raise CmacError('give --preset or --config, not both; a TOML file may say preset = "NAME"')
-    recipe = Recipe.read(a.config) if a.config else Recipe.of(a.preset)
-    ranges, words = dict(recipe.ranges), dict(recipe.words)
-    for text in a.range or []:
-        name, _, span = text.rpartition("=")
-        try:
-            low, high = map(float, span.split(":"))
-        except ValueError:
-            raise CmacError(f"--range {text}: write it as COL=LOW:HIGH, such as x=-1:1") from None
-        ranges[name] = (low, high)
-    words |= {name: word for name, _, word in (text.rpartition("=") for text in a.word or [])}
-    return recipe.changed(ranges=ranges, words=words)
-
-
 def fit(a: Namespace) -> None:
     _check_output(a, a.data, a.test, a.config)
-    recipe, accept = _recipe(a), None
-    if a.board:
-        from cmac_fpga.boards.estimate import fitting_designs
-        from cmac_fpga.boards.table import Board
-
-        accept = partial(fitting_designs, board=Board.find(a.board))
-    count = len(wanted := _names(a.outputs))
-    table = read_table(a.data, wanted + (_names(a.inputs) if a.inputs else []), others=not a.inputs)
-    inputs, outputs = table.names[count:], table.names[:count]
-    if not inputs:
-        raise CmacError(f"{a.data} has no other column to learn {a.outputs} from")
-    model = cmac_fpga.fit(
-        table.values[:, count:],
-        table.values[:, :count],
-        recipe,
-        inputs=inputs,
-        outputs=outputs,
-        search=not (a.preset or a.config),
-        accept=accept,
-        epochs=a.epochs,
-        test=_samples(a.test, inputs, outputs) if a.test else None,
-        seed=a.seed,
-    )
-    model.save(a.out)
-    config, record = model.config, model.record
-    result = {
-        "test_rmse": record.rmse if a.test else None,
-        "weights": config.weight_count,
-        "validation_rmse": min(record.curve, default=None),
-        "float_rmse": record.float_rmse,
-        "epochs": record.epochs,
-        "config": config.model_dump(),
+    recipe, rows = arguments.recipe(a), arguments.training_rows(a)
+    options = {
+        name: getattr(a, name)
+        for name in ("board", "max_weights", "min_rate", "split", "epochs", "seed")
     }
-    _say(
-        a,
-        result,
-        f"{a.out}: {', '.join(outputs)} from {', '.join(inputs)}; {record.rows:,} rows, "
-        f"{record.epochs} epochs\n{config.tilings} tilings of {config.cells:,} cells "
-        f"({config.addressing}), tile width {config.tile_width:.3g}, {config.weight_count:,} "
-        f"weights\n{record.scored_on} RMSE {record.rmse:.4g} ({record.float_rmse:.4g} in float)",
+    options |= {
+        "recipe": recipe,
+        "search": a.tune or not (a.preset or a.config),
+        "n_jobs": _jobs(a),
+    }
+    if "labels" in rows:
+        model = cmac_fpga.fit_classifier(**rows, threshold=a.threshold, **options)
+    elif a.threshold is not None:
+        raise CmacError("--threshold is for classifiers; give --label in place of --outputs")
+    else:
+        model = cmac_fpga.fit(**rows, **options)
+    model.save(a.out)
+    config, record, tested = model.config, model.record, rows["test"] is not None
+    result = {"test_rmse": record.rmse if tested else None, "weights": config.weight_count}
+    result |= {"test_accuracy": record.accuracy if tested else None} if model.classifier else {}
+    result |= record.model_dump(
+        include={"validation_rmse", "streaming_rmse", "float_rmse", "epochs", "baselines"}
     )
+    source = f"{len(model.inputs)} bits" if config.taps else ", ".join(model.inputs)
+    how = "solved as a kernel CMAC" if record.solver == "kernel" else f"{record.epochs} epochs"
+    lines = [f"{a.out}: {', '.join(model.outputs)} from {source}; {record.rows:,} rows, {how}"]
+    lines += [", ".join(describe(config)), *describe_fit(model)]
+    _say(a, result | {"config": config.model_dump()}, "\n".join(lines))
+
+
+def _jobs(a: Namespace) -> int:
+    if a.jobs == 0:
+        raise CmacError("--jobs 0 would do nothing; give 1 or more, or -1 for every core")
+    return int(a.jobs)
+
+
+def _print_predictions(model: Model, predictions: Reals) -> None:
+    classes = model.classifier.classes if model.classifier else ()
+    write_table(sys.stdout.buffer, model.outputs, predictions, classes)
 
 
 def predict(a: Namespace) -> None:
     model = Model.load(a.model)
-    x = read_table(a.data, model.inputs).values
+    x = arguments.inputs(a, model)
     predictions = cmac_fpga.predict(model, x, a.on, schedule=_schedule(a, model), baud=a.baud)
-    write_table(sys.stdout.buffer, model.outputs, predictions)
+    _print_predictions(model, predictions)
 
 
 def learn(a: Namespace) -> None:
     _check_output(a, a.data)
     model = Model.load(a.model)
-    data, schedule = _samples(a.data, model.inputs, model.outputs), _schedule(a, model)
+    data, schedule = arguments.samples(a, model), _schedule(a, model)
     learned, predictions = cmac_fpga.learn(
         model, *data, a.on, rate=a.rate, errors=a.errors, schedule=schedule, baud=a.baud
     )
     learned.save(a.out)
-    write_table(sys.stdout.buffer, model.outputs, predictions)
+    _print_predictions(model, predictions)
 
 
 def replay(a: Namespace) -> None:
     if a.out:
         _check_output(a, a.data)
     model = Model.load(a.model)
-    data, schedule = _samples(a.data, model.inputs, model.outputs), _schedule(a, model)
+    data, schedule = arguments.samples(a, model), _schedule(a, model)
     done = cmac_fpga.replay(model, *data, a.on, passes=a.passes, schedule=schedule, baud=a.baud)
     if a.out:
         done.model.save(a.out)
     text = f"{done.samples:,} updates in {done.clocks:,} clocks; last pass's RMSE {done.rmse:.4g}"
     _say(a, {"samples": done.samples, "clocks": done.clocks, "rmse": done.rmse}, text)
+
+
+def forget(a: Namespace) -> None:
+    cmac_fpga.forget(Model.load(a.model)).save(a.out)
+
+
+def report(a: Namespace) -> None:
+    _check_output(a, a.model)
+    cmac_fpga.write_report(Model.load(a.model), a.out)
 
 
 def verify(a: Namespace) -> int:
@@ -158,7 +134,7 @@ def verify(a: Namespace) -> int:
         ].schedule
     verdict = cmac_fpga.verify(
         model,
-        _samples(a.data, model.inputs, model.outputs) if a.data else None,
+        arguments.samples(a, model) if a.data else None,
         full_rate=a.full_rate,
         schedule=schedule,
         samples=a.samples,
@@ -176,15 +152,15 @@ def verify(a: Namespace) -> int:
     return int(bool(found))
 
 
-def _say_built(a: Namespace, report: dict[str, Any]) -> None:
+def _say_built(a: Namespace, built: dict[str, Any]) -> None:
     text = (
         "{bitstream}: {millions:.4g} M updates a second, latency {latency_ns:.0f} ns\n"
         "{schedule} schedule, {lanes} lanes, {clock_mhz:.5g} MHz (nextpnr: {fmax_mhz:.1f})\n"
         "{luts:,} logic cells, {brams} block RAMs, {dsps} multipliers; see report.html beside it"
-    ).format(millions=report["updates_per_second"] / 1e6, **report)
-    if not report["weights_in_bitstream"]:
+    ).format(millions=built["updates_per_second"] / 1e6, **built)
+    if not built["weights_in_bitstream"]:
         text += "\nThe weights are in SPRAM: `predict` or `learn` with --on PORT loads them."
-    _say(a, report, text)
+    _say(a, built, text)
 
 
 def build(a: Namespace) -> None:
@@ -235,6 +211,20 @@ def export(a: Namespace) -> None:
     model = Model.load(a.model)
     files = cmac_fpga.export(model, a.out, bus=a.bus, name=a.name, schedule=_schedule(a, model))
     _say(a, {"files": list(map(str, files))}, "\n".join(map(str, files)))
+
+
+def study(a: Namespace) -> None:
+    folder = Path(a.out or "build/study")
+    results = cmac_fpga.run_study(
+        folder,
+        splits=a.splits,
+        images=a.mnist,
+        only=a.only,
+        on=a.on,
+        quick=a.quick,
+        n_jobs=_jobs(a),
+    )
+    _say(a, results, str(folder / "study.html"))
 
 
 def bench(a: Namespace) -> None:

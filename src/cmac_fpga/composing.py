@@ -9,6 +9,7 @@ from cmac_fpga.golden.compositions import Classifier, Loop, Pid
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.knobs import GUARDS
+from cmac_fpga.golden.learner import Learner
 from cmac_fpga.golden.recipe import CONTROLLER
 from cmac_fpga.golden.settings import Settings
 from cmac_fpga.model import Model
@@ -45,7 +46,6 @@ def transplant(model: Model, config: Config) -> Model:
 
 def forget(model: Model) -> Model:
     """What the chip's clear does: a pair keeps its static part, and all else becomes zero."""
-    weights = np.zeros_like(model.weights)
-    if model.config.paired:
-        weights[:, ::2] = model.weights[:, ::2]
-    return model.with_weights(weights)
+    learner = Learner(model.config, model.weights.copy())
+    learner.clear()
+    return model.with_weights(learner.weights)

@@ -134,7 +134,8 @@ class Driver:
         self.stop_replay()
         self.write(Register.COMMAND, Register.COMMAND.mask("clear"))
         self._wait_while("clearing")
-        self._set_control("loaded", True)
+        if not self.config.paired:  # its static part would still be missing
+            self._set_control("loaded", True)
 
     def snapshot(self) -> Ints:
         """The whole table at one moment. A replay that is still running is stopped first."""

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from cmac_fpga.golden.batch import check_fits
 from cmac_fpga.golden.checked import Checked
+from cmac_fpga.golden.compositions import Classifier
 from cmac_fpga.golden.config import MAX_WEIGHTS, Config
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.files import PathLike, replacing
@@ -33,11 +33,13 @@ class FitRecord(Checked):
     """Which rows `rmse`, `float_rmse` and the model's examples come from."""
     rmse: float | None = None
     float_rmse: float | None = None
+    accuracy: float | None = None
     solver: str = "epochs"
     ridge: float | None = None
     validation_rmse: float | None = None
     streaming_rmse: float | None = None
     """The validation RMSE of the search's best model that takes a sample in each clock."""
+    streams: bool = False
     candidates: tuple[tuple[int, int, float, bool], ...] = ()
     """Each that the search tried: logic cells, weights, validation RMSE, and whether it streams."""
     baselines: dict[str, float] = {}  # noqa: RUF012 (pydantic copies defaults)
@@ -65,7 +67,15 @@ class Model:
 
     @property
     def inputs(self) -> list[str]:
+        """The columns of the user's rows: for a binary classifier, its bits."""
+        if self.classifier and self.classifier.bits:
+            return list(self.classifier.features) or [f"x{n}" for n in range(self.classifier.bits)]
         return [column.name for column in self.config.inputs]
+
+    @property
+    def classifier(self) -> Classifier | None:
+        spec = self.config.composition
+        return spec if isinstance(spec, Classifier) else None
 
     @property
     def outputs(self) -> list[str]:
@@ -130,35 +140,19 @@ class Model:
             raise ValueError(f"its weights are {weights.shape}, not {config.table_shape}")
         check_fits(weights, config.arithmetic.weight, "a weight")
         examples = None
-        if record.rows:
-            examples = as_rows(array("examples.npy"), len(config.inputs + config.outputs), "rows")
-        visits = None if record.covered is None else array("visits.npy").astype(np.int32).reshape(config.cells)
+        if record.rows and record.accuracy is None:
+            examples = (
+                array("examples.npy")
+                .astype(np.float64)
+                .reshape(-1, len(config.inputs + config.outputs))
+            )
+        visits = (
+            None
+            if record.covered is None
+            else array("visits.npy").astype(np.int32).reshape(config.cells)
+        )
         return cls(config, np.ascontiguousarray(weights, np.int32), record, examples, visits)
 
 
 class _NewerFormatError(Exception):
     pass
-
-
-def as_rows(values: ArrayLike, columns: int | None, what: str) -> Reals:
-    """A table of finite numbers with one row for each sample. A flat array is one column."""
-    try:
-        rows = np.asarray(values, np.float64)
-    except (TypeError, ValueError) as error:
-        raise CmacError(f"{what} must be a table of numbers: {error}") from None
-    rows = rows[:, None] if rows.ndim == 1 else rows
-    if rows.ndim != 2 or not rows.size or rows.shape[1] != (columns or rows.shape[1]):
-        raise CmacError(f"{what} must be rows of {columns or 'some'} numbers, not {rows.shape}")
-    if not np.isfinite(rows).all():
-        row, column = np.argwhere(~np.isfinite(rows))[0]
-        raise CmacError(f"{what}[{row}, {column}] is {rows[row, column]}; drop or fill that row")
-    return rows
-
-
-def as_samples(
-    x: ArrayLike, y: ArrayLike, inputs: int | None, outputs: int | None
-) -> tuple[Reals, Reals]:
-    x, y = as_rows(x, inputs, "x"), as_rows(y, outputs, "y")
-    if len(x) != len(y):
-        raise CmacError(f"x has {len(x)} rows and y has {len(y)}; they must have the same")
-    return x, y

@@ -1,13 +1,19 @@
 """Plots of a fit, as SVG."""
 
 import io
+import math
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from itertools import chain
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from cmac_fpga.fitting.epochs import is_recurrent
 from cmac_fpga.golden.formats import Op, Reals
+from cmac_fpga.golden.geometry import UNUSED
 from cmac_fpga.golden.learner import Learner
 from cmac_fpga.model import Model
 from cmac_fpga.running import run_rows
@@ -22,6 +28,8 @@ STYLE = {
 }
 MAX_OUTPUTS_SHOWN = 4
 
+Plots = Iterator[tuple[str, Figure]]
+
 
 def to_svg(figure: Figure) -> str:
     svg = io.StringIO()
@@ -29,46 +37,103 @@ def to_svg(figure: Figure) -> str:
     return svg.getvalue()
 
 
+def styled() -> AbstractContextManager[None]:
+    return rc_context(STYLE)  # type: ignore[arg-type]
+
+
+def new_axes(x: str, y: str, size: tuple[float, float] = (4.2, 3.2)) -> tuple[Figure, Any]:
+    figure = Figure(size, layout="constrained")
+    return figure, figure.subplots(subplot_kw={"xlabel": x, "ylabel": y})
+
+
 def fit_plots(model: Model) -> list[tuple[str, str]]:
     """Each plot's caption and SVG."""
-    with rc_context(STYLE):  # type: ignore[arg-type]
-        return [(caption, to_svg(figure)) for caption, figure in _figures(model)]
+    with styled():
+        plots = chain(_learning(model), _outputs(model), _coverage(model), _area(model))
+        return [(caption, to_svg(figure)) for caption, figure in plots]
 
 
 def _predict(model: Model, x: Reals) -> Reals:
     return run_rows(Learner(model.config, model.weights), x, None, Op.PREDICT)
 
 
-def _figures(model: Model) -> Iterator[tuple[str, Figure]]:
-    inputs, record = model.config.inputs, model.record
+def _learning(model: Model) -> Plots:
+    record = model.record
     if record.curve:
-        figure = Figure((4.2, 3.2), layout="constrained")
-        axes = figure.subplots(subplot_kw={"xlabel": "epoch", "ylabel": "validation RMSE"})
-        axes.plot(range(1, len(record.curve) + 1), record.curve)
-        axes.axvline(record.epochs, color="grey", linestyle=":")
-        yield "Learning curve; the dotted line is the number of epochs kept", figure
+        figure, axes = new_axes("epoch", "validation RMSE")
+        axes.semilogy(range(1, len(record.curve) + 1), record.curve, ".-")
+        if record.solver == "epochs":
+            axes.axvline(record.epochs, color="grey", linestyle=":")
+            yield "Learning curve; the dotted line is the number of epochs kept", figure
+        else:
+            axes.axhline(record.validation_rmse or np.nan, color="grey", linestyle=":")
+            yield (
+                "The chip's rule, learning from nothing; the dotted line is the solved model",
+                figure,
+            )
 
+
+def _outputs(model: Model) -> Plots:
+    inputs = model.config.inputs
+    if model.config.taps or is_recurrent(model.config):  # neither is a function of a few numbers
+        return
     sweeps = [np.linspace(column.low, column.high, 120) for column in inputs[:2]]
-    grid = np.tile([column.low / 2 + column.high / 2 for column in inputs], (120 ** len(sweeps), 1))
+    middle = [column.low / 2 + column.high / 2 for column in inputs]
+    if model.examples is not None:
+        middle = np.median(model.examples[:, : len(inputs)], axis=0)
+    grid = np.tile(middle, (120 ** len(sweeps), 1))
     grid[:, : len(sweeps)] = np.column_stack([axis.ravel() for axis in np.meshgrid(*sweeps)])
     learned = _predict(model, grid)
-    rest = ", the other inputs at mid-range" * (len(inputs) > 2)
+    rest = ", with the other inputs at their middles" * (len(inputs) > 2)
     for o, name in enumerate(model.outputs[:MAX_OUTPUTS_SHOWN]):
-        figure = Figure((4.2, 3.2), layout="constrained")
-        axes = figure.subplots(subplot_kw={"xlabel": inputs[0].name})
+        figure, axes = new_axes(inputs[0].name, inputs[1].name if len(sweeps) > 1 else name)
         if len(sweeps) == 1:
             axes.plot(sweeps[0], learned[:, o])
-            axes.set_ylabel(name)
         else:
             image = axes.pcolormesh(*sweeps, learned[:, o].reshape(120, 120), rasterized=True)
             figure.colorbar(image, label=name)
-            axes.set_ylabel(inputs[1].name)
         yield f"{name} as the table gives it{rest}", figure
 
         if model.examples is not None:
             x, y = np.hsplit(model.examples, [len(inputs)])
-            figure = Figure((4.2, 3.2), layout="constrained")
-            axes = figure.subplots(subplot_kw={"xlabel": f"{name}, given", "ylabel": "predicted"})
-            axes.plot(y[:, o], _predict(model, x)[:, o], ".", markersize=3, rasterized=True)
-            axes.axline((y[0, o], y[0, o]), slope=1, color="grey", linewidth=0.7)
-            yield f"{name} on {len(x):,} {record.scored_on} rows", figure
+            figure, axes = new_axes(f"{name}, given", "given less predicted")
+            axes.plot(
+                y[:, o], y[:, o] - _predict(model, x)[:, o], ".", markersize=3, rasterized=True
+            )
+            axes.axhline(0, color="grey", linewidth=0.7)
+            yield f"Residuals of {name} on {len(x):,} {model.record.scored_on} rows", figure
+
+
+def _coverage(model: Model) -> Plots:
+    config = model.config
+    if model.visits is None:
+        return
+    first = [axis for axis in config.geometry.axes[0] if axis != UNUSED]
+    if config.table_size:
+        visits = model.visits.reshape(1 << config.address_bits // 2, -1)
+        labels = ["cell, low bits", "cell, high bits"]
+    else:
+        shape = [axis.tiles for axis in first] + [1]
+        visits = model.visits[: math.prod(shape)].reshape(-1, shape[1], shape[0]).sum(axis=0)
+        labels = [f"tile along {config.inputs[axis.input].name}" for axis in first] + [""]
+    figure, axes = new_axes(*labels[:2])
+    image = axes.imshow(np.ma.masked_equal(visits, 0), origin="lower", aspect="auto")
+    figure.colorbar(image, label="rows")
+    axes.locator_params(integer=True)
+    yield "Training rows in the first tiling's cells; a white one has none", figure
+
+
+def _area(model: Model) -> Plots:
+    if tried := model.record.candidates:
+        figure, axes = new_axes(
+            "logic cells at the fastest schedule that fits, estimated", "validation RMSE"
+        )
+        for streams, label in ((True, "one sample in each clock"), (False, "serial")):
+            points = [(luts, rmse) for luts, _, rmse, kind in tried if kind == streams]
+            axes.semilogy(*np.reshape(points, (-1, 2)).T, ".", label=label)
+        axes.axhline(model.record.validation_rmse, color="grey", linestyle=":")
+        axes.legend(frameon=False)
+        yield (
+            f"Error against chip area for the {len(tried)} models tried; the dotted line is this one",
+            figure,
+        )

@@ -1,14 +1,15 @@
 """A build's figures, as JSON and as one self-contained page."""
 
-import base64
 import re
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from cmac_fpga.boards.routed import Routed
+from cmac_fpga.golden.files import PathLike, write_files
 from cmac_fpga.model import Model
+from cmac_fpga.pages import render_html
+from cmac_fpga.summary import describe, describe_fit
 
 RESOURCES = {
     "luts": "Logic cells",
@@ -82,15 +83,20 @@ def _critical_path(routed: Routed) -> list[dict[str, Any]]:
     return steps
 
 
-def render_report(model: Model, routed: Routed) -> str:
+def render_report(model: Model, routed: Routed | None) -> str:
     from cmac_fpga.plots import fit_plots
 
-    pages = Environment(
-        loader=PackageLoader("cmac_fpga", "."), autoescape=True, undefined=StrictUndefined
+    words = {
+        "chosen": describe(model.config),
+        "outcome": describe_fit(model),
+        "resources": RESOURCES,
+    }
+    built = routed and figures(model, routed)
+    return render_html(
+        "report", f=built, model=model, config=model.config, plots=fit_plots(model), **words
     )
-    plots = [
-        (caption, base64.b64encode(svg.encode()).decode()) for caption, svg in fit_plots(model)
-    ]
-    return pages.get_template("report.html.j2").render(
-        f=figures(model, routed), model=model, config=model.config, resources=RESOURCES, plots=plots
-    )
+
+
+def write_report(model: Model, path: PathLike) -> None:
+    """The page of a model's fit, which needs no build."""
+    write_files(Path(path).parent, {Path(path).name: render_report(model, None)})

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
+from cmac_fpga.golden.compositions import Pid
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.files import cache_folder
@@ -19,7 +20,8 @@ from cmac_fpga.golden.learner import Learner
 from cmac_fpga.golden.protocol import BAUD
 from cmac_fpga.golden.scaling import decode_outputs, encode_inputs, encode_outputs
 from cmac_fpga.golden.schedule import Schedule
-from cmac_fpga.model import Model, as_rows, as_samples
+from cmac_fpga.model import Model
+from cmac_fpga.rows import as_inputs, model_samples
 
 if TYPE_CHECKING:
     from cmac_fpga.driver import Driver
@@ -37,6 +39,7 @@ class Engine(Protocol):
 
     def run(self, codes: Ints, values: Ints | None = None, op: Op = Op.PREDICT) -> Ints: ...
     def snapshot(self) -> Ints: ...
+    def clear(self) -> None: ...
 
 
 @contextmanager
@@ -101,13 +104,14 @@ def run_rows(engine: Engine, x: Reals, y: Reals | None, op: Op, *, chunk: int = 
             values = None if y is None else encode_outputs(config, y[rows], errors=op is Op.CORRECT)
             codes = engine.run(encode_inputs(config, x[rows]), values, op)
             predictions[rows] = decode_outputs(config, codes)
-            bar.update(len(codes))
+            bar.update(len(x[rows]))
     return predictions
 
 
 def warn_outside(config: Config, x: Reals, y: Reals | None = None) -> None:
     """Say which columns have values that will be clamped."""
-    tables = [(config.inputs, x)] + ([] if y is None else [(config.outputs, y)])
+    tables = [] if config.taps else [(config.inputs, x)]
+    tables += [] if y is None or isinstance(config.composition, Pid) else [(config.outputs, y)]  # type: ignore[list-item]
     for columns, rows in tables:
         for column, values in zip(columns, rows.T, strict=True):
             if getattr(column, "periodic", False):
@@ -130,7 +134,7 @@ def predict(
     baud: int = BAUD,
 ) -> Reals:
     """One row for each row of x, and one column for each output."""
-    rows = as_rows(x, len(model.inputs), "x")
+    rows = as_inputs(model, x)
     warn_outside(model.config, rows)
     with connect(model, on, schedule=schedule, baud=baud) as engine:
         return run_rows(engine, rows, None, Op.PREDICT)
@@ -151,7 +155,7 @@ def learn(
 
     With `errors`, y holds errors to learn from rather than targets.
     """
-    x, y = as_samples(x, y, len(model.inputs), len(model.outputs))
+    x, y = model_samples(model, x, y)
     chosen = model.config.arithmetic.rate(model.config.rate if rate is None else rate)
     warn_outside(model.config, x, None if errors else y)
     with connect(model, on, schedule=schedule, baud=baud) as engine:
@@ -181,9 +185,11 @@ def replay(
 ) -> Replayed:
     """Load the rows into a board's buffer once, and learn from them at the core's full rate."""
     config = model.config
-    x, y = as_samples(x, y, len(model.inputs), len(model.outputs))
+    x, y = model_samples(model, x, y)
     if on in ("golden", "rtl"):
         raise CmacError(f"only a board has a replay buffer; use virtual or a serial port, not {on}")
+    if config.taps:
+        raise CmacError("the replay buffer does not take binary inputs; use `learn`")
     warn_outside(config, x, y)
     with _board(model, on, schedule, baud) as driver:
         result = driver.replay(encode_inputs(config, x), encode_outputs(config, y), passes)

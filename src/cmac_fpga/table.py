@@ -1,8 +1,4 @@
-"""Reading and writing tables of numbers.
-
-Callers always know some of the columns' names, so the header is simply the first line that holds
-them, and the separator is the one that parts them. Nothing else is guessed.
-"""
+"""Reading and writing tables of numbers."""
 
 import csv
 import io
@@ -11,22 +7,22 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TextIO
+from typing import BinaryIO, TextIO
 
 import numpy as np
 import polars as pl
 from charset_normalizer import from_bytes
+from numpy.typing import NDArray
 
-from cmac_fpga.golden.columns import column_key
-from cmac_fpga.golden.errors import CmacError, suggest
+from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.files import PathLike
 from cmac_fpga.golden.formats import Reals
+from cmac_fpga.header import Header, choose, find_header
+from cmac_fpga.sheets import ARRAYS, WORKBOOKS, sheets_as_text
 
-SEPARATORS = ",;\t| "
 HEADER_LINES = 100
 BLOCK_CHARACTERS = 1 << 23
 MAX_VALUES = 200_000_000
-_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,eE+-]*$")
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 
 
@@ -35,45 +31,81 @@ class Table:
     names: list[str]
     """As the file spells them."""
     values: Reals
+    labels: NDArray[np.str_] | None = None
 
 
-class _Header(NamedTuple):
-    line: int
-    separator: str
-    names: list[str]
-
-
-def read_table(path: PathLike, columns: Sequence[str], *, others: bool = False) -> Table:
+def read_table(
+    path: PathLike,
+    columns: Sequence[str],
+    *,
+    others: bool = False,
+    header: Sequence[str] | None = None,
+    label: str | None = None,
+) -> Table:
     """The named columns in that order, and with `others` all the rest after them.
 
-    A `path` of "-" is standard input.
+    A `path` of "-" is standard input. `header` names the columns of a table that has no header.
+    The column `label` is read as text, and is not among the values.
     """
-    with _open_text(path) as text:
-        try:
-            head = [text.readline(BLOCK_CHARACTERS) for _ in range(HEADER_LINES)]
-            header = _find_header(head, columns)
-            chosen = _choose(header.names, columns, others)
-            numbers = _Numbers(header, chosen)
-            blocks = [numbers.parse("".join(head[header.line :]))]
+    wanted = [*filter(None, [label]), *columns]
+    try:
+        text, head, found = _open_table(path, wanted, header)
+        with text:
+            chosen = choose(found.names, found.spelt or wanted, others)
+            labelled = chosen.pop(0) if label else None
+            numbers = _Numbers(found, chosen, labelled)
+            blocks = [numbers.parse("".join(head[found.line :]))]
             while block := text.read(BLOCK_CHARACTERS):
                 blocks.append(numbers.parse(block + text.readline()))
             numbers.finish()
-        except csv.Error as error:
-            raise CmacError(f"{path} is not a table ({error}); save it as CSV") from None
-        except UnicodeDecodeError as error:
-            raise CmacError(
-                f"{path} is not {error.encoding} throughout; save it as UTF-8"
-            ) from None
+    except csv.Error as error:
+        raise CmacError(f"{path} is not a table ({error}); save it as CSV") from None
+    except UnicodeDecodeError as error:
+        raise CmacError(f"{path} is not {error.encoding} throughout; save it as UTF-8") from None
+    except CmacError as error:
+        raise CmacError(f"{path}: {error}") from None
+    labels = np.concatenate(numbers.labels) if label else None
+    return Table([found.names[i] for i in chosen], np.concatenate(blocks), labels)
+
+
+def _open_table(
+    path: PathLike, columns: Sequence[str], names: Sequence[str] | None
+) -> tuple[TextIO, list[str], Header]:
+    """The text after its first lines, those lines, and the header. Of a workbook, it takes the one
+    sheet that has the columns."""
+    if Path(path).suffix.lower() in WORKBOOKS + ARRAYS:
+        texts: list[TextIO] = [io.StringIO(text) for text in sheets_as_text(Path(path))]
+    else:
+        texts = [_open_text(path)]
+    found, errors = [], []
+    for text in texts:
+        head = [text.readline(BLOCK_CHARACTERS) for _ in range(HEADER_LINES)]
+        try:
+            found.append((text, head, find_header(head, columns, names)))
         except CmacError as error:
-            raise CmacError(f"{path}: {error}") from None
-    return Table([header.names[i] for i in chosen], np.concatenate(blocks))
+            text.close()
+            errors.append(error)
+    if len(found) > 1:
+        raise CmacError(f"{len(found)} sheets have these columns; save the one you mean by itself")
+    if not found:
+        raise next(iter(errors), CmacError("it has no sheet"))
+    return found[0]
 
 
-def write_table(out: BinaryIO, names: Sequence[str], values: Reals) -> None:
+def _inert(text: str) -> str:
+    """A spreadsheet would run text that looks like a formula; the apostrophe keeps it text."""
+    formula = text.startswith(tuple("=+-@\t\r")) and not re.fullmatch(r"[+-]\d+", text)
+    return "'" * formula + text
+
+
+def write_table(
+    out: BinaryIO, names: Sequence[str], values: Reals, classes: Sequence[str] = ()
+) -> None:
+    """With `classes`, the values are indices into them."""
     header = io.StringIO()
-    # A spreadsheet would run a name that looks like a formula; the apostrophe keeps it text.
-    safe = ["'" * name.startswith(tuple("=+-@\t\r")) + name for name in names]
-    csv.writer(header, lineterminator="\n").writerow(safe)
+    csv.writer(header, lineterminator="\n").writerow(map(_inert, names))
+    if classes:
+        values = np.array(list(map(_inert, classes)))[values.astype(int)]
     out.write(header.getvalue().encode())
     for start in range(0, len(values), 1 << 18):
         rows = pl.DataFrame(values[start : start + (1 << 18)], orient="row")
@@ -88,73 +120,17 @@ def _open_text(path: PathLike) -> TextIO:
     match = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if match is None or "\0" in str(match):
         raw.close()
-        raise CmacError(f"{path} is not text; save the table as CSV")
+        raise CmacError("it is not text; save the table as CSV")
     return io.TextIOWrapper(raw, "utf-8-sig" if match.encoding == "utf_8" else match.encoding)
-
-
-def _split(line: str, separator: str) -> list[str]:
-    line = line.strip() if separator == " " else line.rstrip("\n")
-    fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [field.strip() for field in fields]
-
-
-def _find_header(lines: list[str], columns: Sequence[str]) -> _Header:
-    wanted = set(map(column_key, columns))
-    candidates = [
-        _Header(index + 1, separator, _split(line.removeprefix("#"), separator))
-        for index, line in enumerate(lines)
-        for separator in SEPARATORS
-    ]
-
-    def is_above_numbers(header: _Header) -> bool:
-        below = (_split(line, header.separator) for line in lines[header.line :])
-        return any(map(_NUMBER.match, next(filter(any, below), [])))
-
-    def found(header: _Header) -> int:
-        return len(wanted & set(map(column_key, header.names)))
-
-    def words(header: _Header) -> int:
-        return sum(bool(name) and not _NUMBER.match(name) for name in header.names)
-
-    if complete := [header for header in candidates if found(header) == len(wanted)]:
-        # A title may mention the names too, but it has no numbers under it.
-        return next(filter(is_above_numbers, complete), complete[0])
-    if not any(any(header.names) for header in candidates):
-        raise CmacError("the file is empty; it needs a header and rows of numbers")
-
-    def promise(header: _Header) -> tuple[int, ...]:
-        named = is_above_numbers(header) * words(header)
-        return found(header), named > 1 and header.separator != " ", named, -len(header.names)
-
-    best = max(candidates, key=promise)
-    missing = next(c for c in columns if column_key(c) not in map(column_key, best.names))
-    if not words(best):
-        raise CmacError(f"no header names the column {missing!r}; add a first line of names")
-    raise CmacError(f"there is no column {missing!r}; {suggest(missing, filter(None, best.names))}")
-
-
-def _choose(names: list[str], columns: Sequence[str], others: bool) -> list[int]:
-    def index(column: str) -> int:
-        exact = [i for i, name in enumerate(names) if name == column]
-        alike = exact or [i for i, n in enumerate(names) if column_key(n) == column_key(column)]
-        if len(alike) > 1:
-            raise CmacError(f"{len(alike)} columns are named {column!r}; rename all but one")
-        return alike[0]
-
-    chosen = [index(column) for column in columns]
-    if len(set(chosen)) < len(chosen):
-        twice = next(names[i] for i in chosen if chosen.count(i) > 1)
-        raise CmacError(f"the column {twice!r} is asked for twice; give each column one role")
-    # A column without a name is a row index, or what a trailing separator leaves.
-    return chosen + [index(n) for i, n in enumerate(names) if others and n and i not in chosen]
 
 
 class _Numbers:
     """Turns the rows under a header into numbers, a block of lines at a time."""
 
-    def __init__(self, header: _Header, chosen: list[int]) -> None:
+    def __init__(self, header: Header, chosen: list[int], labelled: int | None) -> None:
         self._header, self._chosen, self._line = header, chosen, header.line + 1
-        self._rows = 0
+        self._rows, self._labelled = 0, labelled
+        self.labels: list[NDArray[np.str_]] = []
         self._seen: dict[str, str] = {}
         """Where a decimal point, any comma and a certainly decimal comma were first seen."""
 
@@ -163,13 +139,15 @@ class _Numbers:
         self._rows += len(rows)
         if self._rows * len(self._chosen) > MAX_VALUES:
             raise CmacError(f"there are more than {MAX_VALUES:,} numbers; split the file")
+        if self._labelled is not None:
+            self.labels.append(self._labels(rows, self._labelled))
         columns = [self._column(rows, index) for index in self._chosen]
         if "point" in self._seen and "comma" in self._seen:
             raise CmacError(
                 f"{self._seen['comma']} has a comma, but {self._seen['point']} has a point; use "
                 "one decimal mark and no thousands separators"
             )
-        return np.column_stack(columns)
+        return np.column_stack(columns or [np.empty((len(rows), 0))])
 
     def finish(self) -> None:
         if not self._rows:
@@ -205,6 +183,13 @@ class _Numbers:
                 f"column, and keep {separator!r} out of the numbers"
             )
         return rows
+
+    def _labels(self, rows: pl.DataFrame, index: int) -> NDArray[np.str_]:
+        text = rows[str(index)]
+        if (text == "").any():
+            line = rows["line"][int((text == "").arg_true()[0])]
+            raise CmacError(f"line {line} has no {self._header.names[index]!r}; fill or remove it")
+        return np.array(text.str.replace(r"^([+-]?\d+)[.,]0+$", "${1}").to_list(), np.str_)
 
     def _column(self, rows: pl.DataFrame, index: int) -> Reals:
         text = rows[str(index)]

@@ -14,7 +14,9 @@ def surface(points: Reals, phase: float | None = None) -> Reals:
     height = np.sin(2 * np.pi * x + p) * np.cos(2 * np.pi * y + 0.7 * p)
     moves = [(0, 0)] * 3 if phase is None else [(0.15 * np.sin(p), 0), (0, 0.1 * np.cos(p)), (0, 0)]
     for (centre_x, centre_y, peak, width), (dx, dy) in zip(BUMPS, moves, strict=True):
-        height += peak * np.exp(-((x - centre_x - dx) ** 2 + (y - centre_y - dy) ** 2) / (2 * width**2))
+        height += peak * np.exp(
+            -((x - centre_x - dx) ** 2 + (y - centre_y - dy) ** 2) / (2 * width**2)
+        )
     return np.asarray(height)
 
 

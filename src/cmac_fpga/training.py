@@ -21,7 +21,8 @@ from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.formats import Ints
 from cmac_fpga.golden.learner import FloatLearner, Learner
 from cmac_fpga.golden.recipe import CONTROLLER, Recipe
-from cmac_fpga.model import FitRecord, Model, as_samples
+from cmac_fpga.model import FitRecord, Model
+from cmac_fpga.rows import as_samples, by_name, frame_names
 from cmac_fpga.running import warn_outside
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def fit(
     split: str = "random",
     epochs: int | None = None,
     test: tuple[ArrayLike, ArrayLike] | None = None,
-    baselines: bool | None = None,
+    baselines: bool = True,
     seed: int = 0,
     n_jobs: int | None = -1,
 ) -> Model:
@@ -59,18 +60,31 @@ def fit(
     `recipe` is a `Recipe` or a preset's name. Without one, or with `search`, whatever it leaves
     open is chosen too, among models that fit `board` (by default DEFAULT_BOARD), the other limits,
     and `accept`, which raises CmacError for a configuration that will not do. `baselines` adds a
-    linear fit and an MLP to the record, as a search does by default.
+    linear fit and an MLP to the record.
     """
+    inputs, outputs = inputs or frame_names(x), outputs or frame_names(y)
+    x, y = (
+        by_name(r, n) if n and set(n) <= set(frame_names(r) or ()) else r
+        for r, n in ((x, inputs), (y, outputs))
+    )
     data = as_samples(x, y, (inputs and len(inputs)) or None, (outputs and len(outputs)) or None)
     inputs = inputs or [f"x{i}" for i in range(data[0].shape[1])]
     outputs = outputs or [f"y{i}" for i in range(data[1].shape[1])]
-    scored = data if test is None else as_samples(*test, len(inputs), len(outputs))
+    scored = (
+        data
+        if test is None
+        else as_samples(
+            by_name(test[0], inputs), by_name(test[1], outputs), len(inputs), len(outputs)
+        )
+    )
     for name, number in (("epochs", 0 if epochs is None else epochs), ("seed", seed)):
         if not isinstance(number, int | np.integer) or number < 0:
             raise CmacError(f"{name} must be a whole number from 0 up, not {number!r}")
     search = recipe is None if search is None else search
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.of(recipe)
-    limits = Limits(board or (DEFAULT_BOARD if search or min_rate else None), max_weights, min_rate, accept)
+    limits = Limits(
+        board or (DEFAULT_BOARD if search or min_rate else None), max_weights, min_rate, accept
+    )
     job = Job(inputs, outputs, data, limits, split, int(seed), is_recurrent(recipe))
 
     whole = recipe if isinstance(recipe.composition, Loop) else None
@@ -97,11 +111,13 @@ def fit(
 
     record |= trained | {"rows": len(data[0]), "scored_on": "training" if test is None else "test"}
     record["rmse"] = score(Learner(config, weights.copy()), scored)
-    surveyed = job.held_out(SURVEY_ROWS)
-    if search if baselines is None else baselines:
+    if baselines and epochs != 0:
+        surveyed = job.held_out(SURVEY_ROWS)
         from cmac_fpga.fitting.baselines import baseline_errors
 
-        record["baselines"] = baseline_errors(*surveyed, surveyed[1] if test is None else scored, seed)
+        record["baselines"] = baseline_errors(
+            *surveyed, surveyed[1] if test is None else scored, seed
+        )
     visits, coverage = None, dict[str, Any]()
     if not config.composition:
         visits, coverage = describe_coverage(config, data[0][:: -(-len(data[0]) // SURVEY_ROWS)])
@@ -113,9 +129,11 @@ def fit(
 
 def _check_solver(recipe: Recipe) -> None:
     if isinstance(recipe.composition, Classifier):
-        raise CmacError("a classifier is fitted by `classify`, or by CmacClassifier")
+        raise CmacError("a classifier is fitted by `fit --label`, or by CmacClassifier")
     placed = any(isinstance(n, int) for n in recipe.breakpoints.values())
-    if recipe.composition and (recipe.solver == "kernel" or recipe.fill or recipe.refinements or placed):
+    if recipe.composition and (
+        recipe.solver == "kernel" or recipe.fill or recipe.refinements or placed
+    ):
         raise CmacError(
             f"a {recipe.composition.kind} learns by its own rule; remove solver, fill, refinements "
             "and breakpoints"
@@ -150,13 +168,17 @@ class Job:
         if getattr(whole.composition, "pair", False):
             settings = {"linear": False, "addressing": "direct"} | settings
         guards = (CONTROLLER if isinstance(whole.composition, Pid) else {}) | _loop_settings(whole)
-        limits = self.limits.on(lambda table: table.changed(composition=whole.composition, **guards))
+        limits = self.limits.on(
+            lambda table: table.changed(composition=whole.composition, **guards)
+        )
         return Recipe.parse(settings), replace(self, limits=limits)
 
     def resolve(self, recipe: Recipe) -> Config:
         return recipe.resolve(self.inputs, self.outputs, *self.data)
 
-    def held_out(self, most: int | None = None, share: float = VALIDATION_SHARE) -> tuple[Samples, Samples]:
+    def held_out(
+        self, most: int | None = None, share: float = VALIDATION_SHARE
+    ) -> tuple[Samples, Samples]:
         how = "time" if self.recurrent else self.split
         return hold_out(self.data, how, self.seed, most=most, share=share, unbroken=self.recurrent)
 
@@ -165,7 +187,9 @@ class Job:
             return Split(self.data, None)
         return Split(*self.held_out(most, share=0.25))
 
-    def tune(self, recipe: Recipe, epochs: int | None, n_jobs: int | None) -> tuple[Recipe, dict[str, Any]]:
+    def tune(
+        self, recipe: Recipe, epochs: int | None, n_jobs: int | None
+    ) -> tuple[Recipe, dict[str, Any]]:
         from cmac_fpga.fitting.online import choose_rule, choose_word, judge_by_epochs
         from cmac_fpga.fitting.tuner import Tuner, judge_by_kernel
 
@@ -186,11 +210,17 @@ class Job:
         chosen, fixed = tuned.best.recipe, recipe.model_fields_set
         if "weight_bits" not in fixed:
             chosen = choose_word(chosen, tuned.best.rmse, allowed)
-        chosen = choose_rule(chosen, fixed, allowed, self.held_out(SEARCH_ROWS), epochs or 1, self.seed)
+        chosen = choose_rule(
+            chosen, fixed, allowed, self.held_out(SEARCH_ROWS), epochs or 1, self.seed
+        )
         if split.validation is None and "ridge" not in fixed:  # it was chosen on these very rows
             chosen = chosen.changed(ridge=float(tuned.best.ridge))
         tried = [(t.luts, t.config.weight_count, t.rmse, t.streams) for t in tuned.tried]
-        record = {"validation_rmse": tuned.best.rmse, "candidates": tried}
+        record = {
+            "validation_rmse": tuned.best.rmse,
+            "candidates": tried,
+            "streams": tuned.best.streams,
+        }
         return chosen, record | {"streaming_rmse": tuned.streaming and tuned.streaming.rmse}
 
     def adapt(self, recipe: Recipe) -> Recipe:
@@ -201,7 +231,9 @@ class Job:
             return adapt(recipe, self.resolve, self.kernel_split(SEARCH_ROWS))
         return recipe
 
-    def solve(self, recipe: Recipe, config: Config, scored: Samples) -> tuple[Config, Ints, dict[str, Any]]:
+    def solve(
+        self, recipe: Recipe, config: Config, scored: Samples
+    ) -> tuple[Config, Ints, dict[str, Any]]:
         from threadpoolctl import threadpool_limits
 
         from cmac_fpga.fitting import kernel
@@ -210,16 +242,26 @@ class Job:
         with threadpool_limits(1):  # so that the weights do not depend on the number of cores
             if (ridge := recipe.ridge) is None:
                 split = self.kernel_split(4 * SEARCH_ROWS)
-                record["validation_rmse"], ridge, *_ = kernel.validate(config, split, recipe.taper, effort=kernel.CAREFUL)
+                record["validation_rmse"], ridge, *_ = kernel.validate(
+                    config, split, recipe.taper, effort=kernel.CAREFUL
+                )
             widen = "headroom_bits" not in recipe.model_fields_set
-            solved = kernel.solve(config, self.data, recipe.taper, ridge, widen=widen, accept=self.limits.check)
+            solved = kernel.solve(
+                config, self.data, recipe.taper, ridge, widen=widen, accept=self.limits.check
+            )
         training, validation = self.held_out(SEARCH_ROWS)
-        online = stop_early(Trainer(solved.config, training, self.seed), validation, most=12, patience=3)
+        online = stop_early(
+            Trainer(solved.config, training, self.seed), validation, most=12, patience=3
+        )
         record |= {"ridge": float(ridge), "curve": online.curve}
-        record["float_rmse"] = rmse(kernel.predict_exactly(solved.config, solved.exact, scored[0]), scored[1])
+        record["float_rmse"] = rmse(
+            kernel.predict_exactly(solved.config, solved.exact, scored[0]), scored[1]
+        )
         return solved.config, solved.weights, record
 
-    def train(self, config: Config, epochs: int | None, scored: Samples) -> tuple[Ints, dict[str, Any]]:
+    def train(
+        self, config: Config, epochs: int | None, scored: Samples
+    ) -> tuple[Ints, dict[str, Any]]:
         record: dict[str, Any] = {}
         if epochs is None:
             training, validation = self.held_out()

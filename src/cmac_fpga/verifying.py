@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.files import PathLike
-from cmac_fpga.golden.scaling import encode_inputs, encode_outputs
+from cmac_fpga.golden.scaling import encode_inputs, encode_outputs, samples_per_row
 from cmac_fpga.golden.schedule import Schedule
-from cmac_fpga.model import Model, as_samples
+from cmac_fpga.model import Model
+from cmac_fpga.rows import model_samples
 from cmac_fpga.sim.core_bench import Verdict, check_core
 from cmac_fpga.sim.stimulus import FULL_RATE, ROUGH, Stimulus
 
@@ -36,9 +37,11 @@ def verify(
         raise CmacError(f"samples must be 1 or more and the seed 0 or more, not {samples}, {seed}")
     traffic = FULL_RATE if full_rate else replace(ROUGH, write=0) if data else ROUGH
     if data:
-        x, y = (rows[:samples] for rows in as_samples(*data, len(model.inputs), len(model.outputs)))
+        x, y = (rows[:samples] for rows in model_samples(model, *data))
         samples = len(x)
-    samples = samples or DEFAULT_SAMPLES // max(1, schedule.interval // 8)
+    samples = samples or DEFAULT_SAMPLES // min(
+        max(1, schedule.interval // 8), 25
+    ) * samples_per_row(config)
     if samples * schedule.interval > MAX_CLOCKS:
         raise CmacError(
             f"{samples:,} samples are too many for cocotb; pass --samples "

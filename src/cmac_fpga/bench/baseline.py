@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from cmac_fpga.exporting.c_model import c_model
+from cmac_fpga.exporting.templates import is_plain
 from cmac_fpga.golden.batch import checked_batch
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
@@ -35,7 +36,7 @@ void run(long count, int op, unsigned rate, const int32_t *codes, const int32_t 
 
 def suits_rows(config: Config) -> bool:
     narrow = config.arithmetic.error.bits <= 32
-    return config.addressing == "direct" and len(config.inputs) <= 3 and narrow
+    return is_plain(config) and config.addressing == "direct" and len(config.inputs) <= 3 and narrow
 
 
 class CompiledC:

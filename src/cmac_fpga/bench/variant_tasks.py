@@ -47,12 +47,17 @@ class Task:
         options = [{}] if "tile_width" in settings else [{"tile_width": w} for w in WIDTHS]
         data, test = self.samples(seed), self.samples(seed, test=True)
         recipes = (Recipe.of(**settings | option) for option in options)
-        models = (fit(*data, recipe, epochs=self.epochs, test=test, seed=seed) for recipe in recipes)
+        models = (
+            fit(*data, recipe, epochs=self.epochs, test=test, baselines=False, seed=seed)
+            for recipe in recipes
+        )
         return min(models, key=lambda model: model.record.validation_rmse or 0)
 
 
 def _cogging(x: Reals) -> Reals:
-    return np.asarray(np.sin(2 * np.pi * x[:, 0] + 1) * (1 + x[:, 1]) + 0.4 * np.sin(4 * np.pi * x[:, 0]))
+    return np.asarray(
+        np.sin(2 * np.pi * x[:, 0] + 1) * (1 + x[:, 1]) + 0.4 * np.sin(4 * np.pi * x[:, 0])
+    )
 
 
 def _chain(x: Reals) -> Reals:
@@ -108,18 +113,39 @@ HASHED = {"addressing": "salted", "table_size": 1024}
 SENSORS = [[f"x{i}"] for i in range(5)]
 
 TASKS = {
-    "surface": Task("the study's surface, 4,000 rows", surface, 2, 4000, {"Plain": {}, **FIELDS}, {"tilings": 16}),
-    "sparse": Task(
-        "the surface, 300 rows, solved as a kernel CMAC", surface, 2, 300,
-        {"Plain": {}, "Multi-resolution": {"resolutions": [0.5, 1, 2, 4]}}, {"tilings": 32, "solver": "kernel"},
+    "surface": Task(
+        "the study's surface, 4,000 rows",
+        surface,
+        2,
+        4000,
+        {"Plain": {}, **FIELDS},
+        {"tilings": 16},
+    ),
+    "uneven": Task(
+        "a wave with fine ripples in one corner, where most of the 1,500 rows are",
+        lambda x: (
+            np.sin(3 * x.sum(axis=1))
+            + np.sin(40 * x).prod(axis=1) * np.exp(-25 * (x**2).sum(axis=1))
+        ),
+        2,
+        1500,
+        {"Plain": {}, "Multi-resolution": {"resolutions": [0.25, 2]}},
+        {"tilings": 32},
+        draw=lambda x, rng: np.vstack([x[:300], 0.35 * x[300:]]),
     ),
     "angle": Task(
-        "torque ripple over an angle and a current, 200 rows", _cogging, 2, 200,
-        {"Plain": {}, "Periodic input": {"periodic": ["x0"]}}, {"tile_width": 0.2},
+        "torque ripple over an angle and a current, 200 rows",
+        _cogging,
+        2,
+        200,
+        {"Plain": {}, "Periodic input": {"periodic": ["x0"]}},
+        {"tile_width": 0.2},
     ),
     "knee": Task(
         "a sharp knee along one input, 4,000 rows, 8 tiles each way",
-        lambda x: np.tanh(40 * (x[:, 0] - 0.3)) + 0.3 * x[:, 1], 2, 4000,
+        lambda x: np.tanh(40 * (x[:, 0] - 0.3)) + 0.3 * x[:, 1],
+        2,
+        4000,
         {
             "Plain": {},
             "A width per input": {"tile_widths": {"x0": 1 / 32, "x1": 1.0}},
@@ -129,62 +155,114 @@ TASKS = {
     ),
     "spike": Task(
         "a narrow peak on a slope, 8,000 rows",
-        lambda x: 2 * np.exp(-((x - 0.3) ** 2).sum(axis=1) / 0.002) + 0.3 * x[:, 0], 2, 8000,
-        {"Plain": {}, "Splitting by variance": {"refinements": 2}}, {"tile_width": 0.125},
+        lambda x: 2 * np.exp(-((x - 0.3) ** 2).sum(axis=1) / 0.002) + 0.3 * x[:, 0],
+        2,
+        8000,
+        {"Plain": {}, "Splitting by variance": {"refinements": 2}},
+        {"tile_width": 0.125},
     ),
     "eight": Task(
         "products of pairs among eight inputs, 4,000 rows",
-        lambda x: (np.sin(4 * x[:, ::2]) * x[:, 1::2]).sum(axis=1) - 1, 8, 4000,
-        {"Plain, hashed": HASHED, "Subsets of two inputs": {"subsets": 2}}, {"tilings": 28},
+        lambda x: (np.sin(4 * x[:, ::2]) * x[:, 1::2]).sum(axis=1) - 1,
+        8,
+        4000,
+        {"Plain, hashed": HASHED, "Subsets of two inputs": {"subsets": 2}},
+        {"tilings": 28},
     ),
     "tilted": Task(
         "nearly linear in three inputs, 500 rows",
-        lambda x: x @ [2, -1.5, 1] + 0.1 * np.sin(5 * x[:, 0]) * x[:, 1], 3, 500,
-        {"Plain": {}, "Linear term": {"linear": True}}, {"tile_width": 0.35},
+        lambda x: x @ [2, -1.5, 1] + 0.1 * np.sin(5 * x[:, 0]) * x[:, 1],
+        3,
+        500,
+        {"Plain": {}, "Linear term": {"linear": True}},
+        {"tile_width": 0.35},
     ),
     "hole": Task(
         "a slope, with no training rows within 0.25 of its middle",
-        lambda x: 1 + x[:, 0] * x[:, 1], 2, 3000,
-        {"Plain": {}, "Interpolation (FIE-FCMAC)": {"fill": True}}, {"tile_width": 0.125}, draw=_with_a_hole,
+        lambda x: 1 + x[:, 0] * x[:, 1],
+        2,
+        3000,
+        {"Plain": {}, "Interpolation (FIE-FCMAC)": {"fill": True}},
+        {"tile_width": 0.125},
+        draw=_with_a_hole,
     ),
     "first pass": Task(
-        "the surface, one pass over 1,000 rows", surface, 2, 1000,
+        "the surface, one pass over 1,000 rows",
+        surface,
+        2,
+        1000,
         {"Plain": {}, "Credit assignment": {"rule": "credit"}, "Momentum": {"momentum": 0.5}},
-        {"tile_width": 0.125}, epochs=1,
+        {"tile_width": 0.125},
+        epochs=1,
     ),
     "noisy": Task(
-        "the surface with noise of 0.2, one pass over 20,000 rows", surface, 2, 20_000,
-        {"Plain": {}, **RULES}, {"tile_width": 0.125}, noise=0.2, epochs=1,
+        "the surface with noise of 0.2, one pass over 20,000 rows",
+        surface,
+        2,
+        20_000,
+        {"Plain": {}, **RULES},
+        {"tile_width": 0.125},
+        noise=0.2,
+        epochs=1,
     ),
     "chain": Task(
-        "five inputs that act one after another, 4,000 rows", _chain, 5, 4000,
+        "five inputs that act one after another, 4,000 rows",
+        _chain,
+        5,
+        4000,
         {
             "Plain, hashed": HASHED,
             "Cascade": {"composition": "cascade", "tile_width": 0.125},
-            "Linguistic cascade": {"composition": "cascade", "field": "trapezoid", "tile_width": 0.125},
-            "Cascade, early stages frozen": {"composition": {"kind": "cascade", "early_rate": 0}, "tile_width": 0.125},
+            "Linguistic cascade": {
+                "composition": "cascade",
+                "field": "trapezoid",
+                "tile_width": 0.125,
+            },
+            "Cascade, early stages frozen": {
+                "composition": {"kind": "cascade", "early_rate": 0},
+                "tile_width": 0.125,
+            },
         },
     ),
     "regimes": Task(
-        "two surfaces, and two more inputs that choose between them, 8,000 rows", _regimes, 4, 8000,
+        "two surfaces, and two more inputs that choose between them, 8,000 rows",
+        _regimes,
+        4,
+        8000,
         {
             "Plain, hashed": HASHED,
-            "Hierarchy": {"composition": {"kind": "gate", "gate": ["x2", "x3"]}, "tile_width": 0.125},
-            "Hierarchy, gate frozen": {"composition": {"kind": "gate", "gate": ["x2", "x3"], "gate_rate": 0}, "tile_width": 0.125},
+            "Hierarchy": {
+                "composition": {"kind": "gate", "gate": ["x2", "x3"]},
+                "tile_width": 0.125,
+            },
+            "Hierarchy, gate frozen": {
+                "composition": {"kind": "gate", "gate": ["x2", "x3"], "gate_rate": 0},
+                "tile_width": 0.125,
+            },
         },
     ),
     "sensors": Task(
         "five readings of one quantity, each wrong 3% of the time, 3,000 rows",
-        lambda x: np.sin(5 * x[:, 0]), 5, 3000,
+        lambda x: np.sin(5 * x[:, 0]),
+        5,
+        3000,
         {
             "Plain, hashed": HASHED,
             "Average": {"composition": {"kind": "vote", "members": SENSORS}},
-            "Vote, by the median": {"composition": {"kind": "vote", "members": SENSORS, "combine": "median"}},
+            "Vote, by the median": {
+                "composition": {"kind": "vote", "members": SENSORS, "combine": "median"}
+            },
         },
-        {"rate": 0.05}, draw=_faulty_sensors, senses=True,
+        {"rate": 0.05},
+        draw=_faulty_sensors,
+        senses=True,
     ),
     "lag": Task(
-        "a system with a memory, 6,000 rows in time order", _lagging, 1, 6000,
-        {"Plain": {}, "Recurrent": {"composition": "recurrent"}}, {"rate": 0.1},
+        "a system with a memory, 6,000 rows in time order",
+        _lagging,
+        1,
+        6000,
+        {"Plain": {}, "Recurrent": {"composition": "recurrent"}},
+        {"rate": 0.1},
     ),
 }

@@ -17,7 +17,7 @@ from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.files import write_files
 from cmac_fpga.report import speed
 
-BOARD = "ulx3s-25f"
+STREAMING_BOARD, SERIAL_BOARD = "ulx3s-45f", "ulx3s-25f"
 SEEDS = (0, 1, 2)
 STREAMED_GRIDS, SERIAL_LANES = 8, 4
 TABLE = re.compile(r"(?m)^\| Variant \| Test RMSE .*\n(\|.*\n)*")
@@ -32,15 +32,23 @@ def measure_error(task: Task, variant: str) -> dict[str, Any]:
 
 
 def measure_build(config: Config) -> dict[str, Any]:
-    designs = fitting_designs(config, BOARDS[BOARD])
     streams = config.grids <= STREAMED_GRIDS and not config.serial_only
-    small = (d for d in designs if streams or (d.schedule.name == "serial" and d.schedule.lanes <= SERIAL_LANES))
-    return speed(route(next(small), BOARDS[BOARD])) | {"weights": config.weight_count}
+    if streams:
+        board, designs = BOARDS[STREAMING_BOARD], fitting_designs(config, BOARDS[STREAMING_BOARD])
+    else:
+        board, designs = (
+            BOARDS[SERIAL_BOARD],
+            fitting_designs(config, BOARDS[SERIAL_BOARD], "serial"),
+        )
+    design = next(d for d in designs if streams or d.schedule.lanes <= SERIAL_LANES)
+    return speed(route(design, board)) | {"weights": config.weight_count}
 
 
 def measure_variants(cached: Callable[[object, Callable[[], Any]], Any]) -> list[dict[str, Any]]:
     rows = []
-    for name, variant in tqdm([(n, v) for n, t in TASKS.items() for v in t.variants], unit="variant", disable=None):
+    for name, variant in tqdm(
+        [(n, v) for n, t in TASKS.items() for v in t.variants], unit="variant", disable=None
+    ):
         fitted = cached((name, variant), partial(measure_error, TASKS[name], variant))
         built = measure_build(Config.parse(fitted["config"]))
         rows.append({"task": name, "variant": variant, "rmse": fitted["rmse"], **built})

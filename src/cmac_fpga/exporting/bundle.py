@@ -70,7 +70,9 @@ def export(
         "identity": IDENTITY,
         "fingerprint": fingerprint(config),
         "vectors": _vectors(model),
-        "patience": 4 * schedule.drain + 40 * len(config.inputs + config.outputs),
+        "patience": 4 * schedule.drain
+        + 2 * schedule.interval
+        + 40 * len(config.inputs + config.outputs),
     }
     templates = {"_tb.v": "testbench.v", ".h": "driver.h", ".md": "sheet.md", ".core": "core"}
     templates |= {} if bus == "stream" else {".c": "driver.c"}

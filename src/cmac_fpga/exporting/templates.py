@@ -5,8 +5,16 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cmac_fpga.golden import hash_constants
+from cmac_fpga.golden import formats, hash_constants, rule_constants
 from cmac_fpga.golden.config import Config
+from cmac_fpga.golden.geometry import Edge, Factor
+from cmac_fpga.golden.profiles import profile_table
+
+
+def is_plain(config: Config) -> bool:
+    """Whether the short, fast C model is enough."""
+    bent = any(form.bends for form in config.input_formats)
+    return config.regular and not (config.serial_only or config.lines or config.stateful or bent)
 
 
 def render(template: str, config: Config, name: str, **values: Any) -> str:
@@ -17,6 +25,9 @@ def render(template: str, config: Config, name: str, **values: Any) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    templates.globals |= {"Edge": Edge, "Factor": Factor, "profile_table": profile_table}
+    for module in (formats, rule_constants):
+        templates.globals |= {k: v for k, v in vars(module).items() if k[0].isupper()}
     # A column's name can then close no comment and start no markup, in any of these languages.
     templates.filters["text"] = lambda text: quote(text, safe=" (),")
     arithmetic = config.arithmetic
@@ -30,4 +41,5 @@ def render(template: str, config: Config, name: str, **values: Any) -> str:
         inputs=list(zip(config.inputs, config.input_formats, strict=True)),
         outputs=list(zip(config.outputs, config.output_formats, strict=True)),
         hashing=hash_constants,
+        plain=is_plain(config),
     )

@@ -35,7 +35,9 @@ def adapt(recipe: Recipe, resolve: Callable[[Recipe], Config], split: Split) -> 
         ridge = kernel.validate(config, split, recipe.taper).ridge
         needs = steepness(config, split.training, recipe.taper, ridge)
         placed = {
-            c.name: spread_breakpoints(c, values, need, counts[key]) if key in counts else c.breakpoints
+            c.name: spread_breakpoints(c, values, need, counts[key])
+            if key in counts
+            else c.breakpoints
             for c, values, need in zip(config.inputs, x.T, needs, strict=True)
             if (key := column_key(c.name))
         }
@@ -49,7 +51,9 @@ def adapt(recipe: Recipe, resolve: Callable[[Recipe], Config], split: Split) -> 
     return recipe
 
 
-def spread_breakpoints(column: Input, values: Reals, need: Reals | None, count: int) -> tuple[float, ...]:
+def spread_breakpoints(
+    column: Input, values: Reals, need: Reals | None, count: int
+) -> tuple[float, ...]:
     """Breakpoints that make tiles dense where `need`, one for each value, adds up to most.
 
     The density is its cube root, which minimises a quantizer's squared error (Panter and Dite).
@@ -62,14 +66,19 @@ def spread_breakpoints(column: Input, values: Reals, need: Reals | None, count: 
     mass = np.histogram(values, edges, weights=need)[0]
     mass = mass if need is None else np.cbrt(mass * widths**2)
     mass = (1 - EVEN_SHARE) * mass / (mass.sum() or 1) + EVEN_SHARE * widths
-    found = np.interp(np.arange(1, count + 1) / (count + 1), np.cumsum([0, *mass]) / mass.sum(), edges)
+    found = np.interp(
+        np.arange(1, count + 1) / (count + 1), np.cumsum([0, *mass]) / mass.sum(), edges
+    )
     return _placeable(column, found)
 
 
 def sharpen_breakpoints(column: Input, values: Reals, errors: Reals) -> tuple[float, ...] | None:
     """If the squared `errors` bunch up along this input, as at a jump: move tiles there."""
     order = np.argsort(values)
-    values, shares = values[order].clip(column.low, column.high), np.cumsum(errors[order]) / errors.sum()
+    values, shares = (
+        values[order].clip(column.low, column.high),
+        np.cumsum(errors[order]) / errors.sum(),
+    )
     window = max(2, len(values) // 30)
     if not (shares[window:] - shares[:-window]).max() > BUNCHED:
         return None
@@ -77,22 +86,33 @@ def sharpen_breakpoints(column: Input, values: Reals, errors: Reals) -> tuple[fl
     places = np.unique([*old, *values])
     mixed = 0.65 * np.interp(places, old, np.linspace(0, 1, len(old)))
     mixed += 0.35 * np.interp(places, values, shares, left=0)
-    return _placeable(column, np.interp(np.linspace(0, 1, MAX_BREAKPOINTS + 2)[1:-1], mixed, places))
+    return _placeable(
+        column, np.interp(np.linspace(0, 1, MAX_BREAKPOINTS + 2)[1:-1], mixed, places)
+    )
 
 
 def _placeable(column: Input, found: Reals) -> tuple[float, ...]:
     # On a grid that every format can tell apart.
     step = 1.0 if column.word else (column.high - column.low) / 2**22
     ticks = np.unique(np.rint((found - column.low) / step))
-    return tuple(x for x in (column.low + (ticks + 0.25) * step).tolist() if column.low + step < x < column.high - step)
+    return tuple(
+        x
+        for x in (column.low + (ticks + 0.25) * step).tolist()
+        if column.low + step < x < column.high - step
+    )
 
 
 def steepness(config: Config, data: Samples, taper: float, ridge: float) -> list[Reals]:
     """By input and row: the squared change of a fit to the rows over part of a tile."""
     exact = kernel.Problem(config, data, taper, kernel.QUICK).weights(ridge)
     predict = partial(kernel.predict_exactly, config, exact)
-    reaches = [(c.high - c.low) * min(0.25, c.tile_width or config.tile_width) / 4 for c in config.inputs]
-    return [((predict(data[0] + nudge) - predict(data[0] - nudge)) ** 2).sum(axis=1) for nudge in np.diag(reaches)]
+    reaches = [
+        (c.high - c.low) * min(0.25, c.tile_width or config.tile_width) / 4 for c in config.inputs
+    ]
+    return [
+        ((predict(data[0] + nudge) - predict(data[0] - nudge)) ** 2).sum(axis=1)
+        for nudge in np.diag(reaches)
+    ]
 
 
 def finer_layer(config: Config, x: Reals, errors: Reals, tilings: int) -> Layer:
@@ -101,19 +121,39 @@ def finer_layer(config: Config, x: Reals, errors: Reals, tilings: int) -> Layer:
     A region is half as wide as its parent layer's, so the new tilings take no more cells.
     """
     positions, _, _ = quantize(Quantizer.of(config), encode_inputs(config, x))
-    shares = dict(zip((c.name for c in config.inputs), positions / np.array(config.positions)[:, None], strict=True))
+    shares = dict(
+        zip(
+            (c.name for c in config.inputs),
+            positions / np.array(config.positions)[:, None],
+            strict=True,
+        )
+    )
     periodic = {column.name for column in config.inputs if column.periodic}
     energy, options = ((errors - errors.mean(axis=0)) ** 2).sum(axis=1), []
     taken = {(layer.inputs, layer.within, layer.width) for layer in config.all_layers}
     for parent in config.all_layers:
         spans = zip(parent.inputs, parent.within or [(0.0, 1.0)] * len(parent.inputs), strict=True)
-        halves = [_halves(*span, len(parent.inputs)) if name not in periodic else [(0.0, 1.0)] for name, span in spans]
+        halves = [
+            _halves(*span, len(parent.inputs)) if name not in periodic else [(0.0, 1.0)]
+            for name, span in spans
+        ]
         for region in product(*halves):
-            if parent.width > LAYER_WIDTHS[0] and (parent.inputs, region, parent.width / 2) not in taken:
-                inside = [(low <= shares[n]) & (shares[n] <= high) for n, (low, high) in zip(parent.inputs, region, strict=True)]
-                covered = sum(layer.width <= parent.width / 2 and _overlap(layer, region) for layer in config.all_layers)
+            if (
+                parent.width > LAYER_WIDTHS[0]
+                and (parent.inputs, region, parent.width / 2) not in taken
+            ):
+                inside = [
+                    (low <= shares[n]) & (shares[n] <= high)
+                    for n, (low, high) in zip(parent.inputs, region, strict=True)
+                ]
+                covered = sum(
+                    layer.width <= parent.width / 2 and _overlap(layer, region)
+                    for layer in config.all_layers
+                )
                 # A region that finer tilings have failed to mend is less likely to yield to more.
-                options.append((energy[np.all(inside, axis=0)].sum() / (1 + covered), parent, region))
+                options.append(
+                    (energy[np.all(inside, axis=0)].sum() / (1 + covered), parent, region)
+                )
     if not options:
         raise CmacError("the tilings cannot be refined any further; ask for fewer refinements")
     _, parent, region = max(options, key=lambda option: option[0])
@@ -139,10 +179,14 @@ def fill_unvisited(config: Config, weights: Ints, visits: Ints) -> Ints:
         laplacian = sparse.csr_array((1, 1))
         for axis in axes:  # the first slot varies fastest; discrete values have no neighbours
             ring = axis.edge == Edge.WRAPS
-            steps = sparse.eye_array(axis.tiles, k=1) + ring * sparse.eye_array(axis.tiles, k=1 - axis.tiles)
+            steps = sparse.eye_array(axis.tiles, k=1) + ring * sparse.eye_array(
+                axis.tiles, k=1 - axis.tiles
+            )
             steps = steps * (not config.inputs[axis.input].discrete)
             laplacian = sparse.kronsum(laplacian, sparse.csgraph.laplacian(steps + steps.T), "csr")
-        known, unknown = (np.flatnonzero(seen[: laplacian.shape[0]] == flag) for flag in (True, False))
+        known, unknown = (
+            np.flatnonzero(seen[: laplacian.shape[0]] == flag) for flag in (True, False)
+        )
         for column in table.T[: len(config.outputs) * bool(len(known) and len(unknown))]:
             pull = -(laplacian[unknown][:, known] @ column[known])
             column[unknown] = np.rint(cg(laplacian[unknown][:, unknown], pull, rtol=1e-6)[0])

@@ -18,7 +18,9 @@ class Mlp:
     def __init__(self, inputs: int, outputs: int, seed: int, rate: float = 0.05) -> None:
         self._rng, self.rate = np.random.default_rng(seed), rate
         self.layers = [
-            np.vstack([self._rng.uniform(-1, 1, shape) * (6 / sum(shape)) ** 0.5, np.zeros(shape[1])])
+            np.vstack(
+                [self._rng.uniform(-1, 1, shape) * (6 / sum(shape)) ** 0.5, np.zeros(shape[1])]
+            )
             for shape in ((inputs, HIDDEN), (HIDDEN, outputs))
         ]
 
@@ -28,7 +30,14 @@ class Mlp:
 
     def learn(self, x: Reals, y: Reals, order: Any = None, *, softmax: bool = False) -> None:
         order = np.arange(len(x)) if order is None else order
-        _descend(*self.layers, np.ascontiguousarray(x), np.ascontiguousarray(y), order, self.rate, softmax)  # type: ignore[call-arg]
+        _descend(
+            *self.layers,
+            np.ascontiguousarray(x),
+            np.ascontiguousarray(y),
+            order,
+            self.rate,
+            softmax,
+        )  # type: ignore[call-arg]
 
     def epoch(self, data: Samples, *, softmax: bool = False) -> None:
         self.learn(*data, self._rng.permutation(len(data[0])), softmax=softmax)
@@ -49,7 +58,9 @@ class Mlp:
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
-def _descend(first: Reals, second: Reals, x: Any, y: Reals, order: Any, rate: float, softmax: bool) -> None:
+def _descend(
+    first: Reals, second: Reals, x: Any, y: Reals, order: Any, rate: float, softmax: bool
+) -> None:
     hidden, back, out = np.empty(HIDDEN), np.empty(HIDDEN), np.empty(y.shape[1])
     for n in order:
         hidden[:] = first[-1]
@@ -78,12 +89,20 @@ def _descend(first: Reals, second: Reals, x: Any, y: Reals, order: Any, rate: fl
                 first[i, h] += x[n, i] * back[h]
 
 
-def baseline_errors(training: Samples, validation: Samples, scored: Samples, seed: int) -> dict[str, float]:
+def baseline_errors(
+    training: Samples, validation: Samples, scored: Samples, seed: int
+) -> dict[str, float]:
     """The RMSE on `scored` of both, fitted to standardised columns."""
-    scales = [(rows.mean(axis=0), np.abs(rows - rows.mean(axis=0)).mean(axis=0) * 1.25) for rows in training]
+    scales = [
+        (rows.mean(axis=0), np.abs(rows - rows.mean(axis=0)).mean(axis=0) * 1.25)
+        for rows in training
+    ]
 
     def standard(data: Samples) -> Samples:
-        x, y = ((rows - mean) / np.where(size, size, 1) for rows, (mean, size) in zip(data, scales, strict=True))
+        x, y = (
+            (rows - mean) / np.where(size, size, 1)
+            for rows, (mean, size) in zip(data, scales, strict=True)
+        )
         return x, y
 
     (x, y), points, (mean, size) = standard(training), standard(scored)[0], scales[1]

@@ -49,7 +49,9 @@ def describe_coverage(config: Config, x: Reals) -> tuple[Ints, dict[str, Any]]:
     """The first grid's visits by cell; and over the first few grids, the share of cells visited and
     the share of visited tiles that the hash puts in a cell with another."""
     quantizer, grids = Quantizer.of(config), min(config.grids, SURVEYED_GRIDS)
-    _, tiles, _ = quantize(quantizer._replace(axes=quantizer.axes[:grids]), encode_inputs(config, x))
+    _, tiles, _ = quantize(
+        quantizer._replace(axes=quantizer.axes[:grids]), encode_inputs(config, x)
+    )
     addresses, covered, colliding = address(HashUnit.of(config), tiles), [], []
     for grid, (cells, axes) in enumerate(zip(addresses, config.geometry.axes, strict=False)):
         size = config.table_size or np.prod([axis.tiles for axis in axes])

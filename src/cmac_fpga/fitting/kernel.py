@@ -53,7 +53,9 @@ class Problem:
     def __init__(self, config: Config, data: Samples, taper: float, effort: Effort) -> None:
         self._config, self._effort = config, effort
         cells, gains, linear = features(config, data[0])
-        shifts = np.array([max(a.shift * (a.shift < 31) for a in axes) for axes in config.geometry.axes])
+        shifts = np.array(
+            [max(a.shift * (a.shift < 31) for a in axes) for axes in config.geometry.axes]
+        )
         self._prior = 2.0 ** ((shifts - shifts.max()) * taper / 2)
         self._prior /= np.sqrt(np.mean(gains**2 @ self._prior**2)) or 1
         targets = self._codes(data[1]) - linear
@@ -107,8 +109,12 @@ class Problem:
         """Each call goes on from the last one's answer."""
         a, size = self._matrix, self._matrix.shape[1]
         transposed = a.T
-        normal = LinearOperator((size, size), lambda w: transposed @ (a @ w) + ridge * w, dtype=float)
-        most = min(self._effort.iterations, max(25, int(self._effort.work / a.nnz / len(self._guess.T))))
+        normal = LinearOperator(
+            (size, size), lambda w: transposed @ (a @ w) + ridge * w, dtype=float
+        )
+        most = min(
+            self._effort.iterations, max(25, int(self._effort.work / a.nnz / len(self._guess.T)))
+        )
         self.seconds += most * len(self._guess.T) * (a.nnz * 1.4e-9 + size * 3e-9)
         for guess, wanted in zip(self._guess.T, (transposed @ self._targets).T, strict=True):
             guess[:] = cg(normal, wanted, guess, rtol=1e-7, maxiter=most)[0]
@@ -138,7 +144,9 @@ class Problem:
         self.seconds += self._matrix.nnz * len(inverse) * 3e-10
         basis = self._matrix @ np.ascontiguousarray(inverse)
         errors = self._targets - basis @ (basis.T @ self._targets)
-        return np.asarray(errors / np.maximum(1 - np.einsum("ij,ij->i", basis, basis), 1e-12)[:, None])
+        return np.asarray(
+            errors / np.maximum(1 - np.einsum("ij,ij->i", basis, basis), 1e-12)[:, None]
+        )
 
 
 class Validated(NamedTuple):
@@ -179,7 +187,15 @@ class Solved(NamedTuple):
     """The weights before rounding."""
 
 
-def solve(config: Config, data: Samples, taper: float, ridge: float, *, widen: bool, accept: Callable[[Config], object]) -> Solved:
+def solve(
+    config: Config,
+    data: Samples,
+    taper: float,
+    ridge: float,
+    *,
+    widen: bool,
+    accept: Callable[[Config], object],
+) -> Solved:
     """Weights that fit their word: if need be with more headroom (`widen`), or a larger ridge."""
     rows = np.random.default_rng(0).permutation(len(data[0]))[: MAX_ENTRIES // config.grids]
     problem = Problem(config, (data[0][rows], data[1][rows]), taper, THOROUGH)
@@ -201,7 +217,9 @@ def solve(config: Config, data: Samples, taper: float, ridge: float, *, widen: b
         config, exact = config.changed(headroom_bits=config.headroom_bits + bits), exact / 2**bits
     weights = np.zeros(config.table_shape, np.int32)
     # The division that averages weights rounds down, by half a weight's unit on average.
-    weights[..., : exact.shape[2]] = np.rint(exact + 0.5 * config.averaged * (exact != 0)).clip(word.low, word.high)
+    weights[..., : exact.shape[2]] = np.rint(exact + 0.5 * config.averaged * (exact != 0)).clip(
+        word.low, word.high
+    )
     return Solved(config, weights, exact)
 
 

@@ -21,11 +21,21 @@ def judge_by_epochs(
 ) -> tuple[float, float, float]:
     """For a model that the chip's own rule is to train, which may not reach the least squares."""
     assert split.validation
-    most = min(epochs or MOST_EPOCHS, MOST_EPOCHS) * (1 + 1000 // len(split.training[0]) * (not epochs))
+    most = min(epochs or MOST_EPOCHS, MOST_EPOCHS) * (
+        1 + 1000 // len(split.training[0]) * (not epochs)
+    )
     trainer = Trainer(config, split.training, seed)
     trial = stop_early(trainer, split.validation, most=min(most, 40), patience=3)
-    operations = len(trial.curve) * len(split.training[0]) * (len(config.program.calls) * 8 if config.composition else 1)
-    return trial.score, near, operations * config.grids * (config.geometry.slots + config.cell_words) * 3e-9
+    operations = (
+        len(trial.curve)
+        * len(split.training[0])
+        * (len(config.program.calls) * 8 if config.composition else 1)
+    )
+    return (
+        trial.score,
+        near,
+        operations * config.grids * (config.geometry.slots + config.cell_words) * 3e-9,
+    )
 
 
 def choose_word(recipe: Recipe, rmse: float, allowed: Allowed) -> Recipe:
@@ -52,7 +62,9 @@ def choose_rule(
         config = allowed(candidate)
         if config is None:
             return float("inf")
-        return stop_early(Trainer(config, split[0], seed), split[1], most=min(epochs, MOST_EPOCHS)).score
+        return stop_early(
+            Trainer(config, split[0], seed), split[1], most=min(epochs, MOST_EPOCHS)
+        ).score
 
     if "rate" not in fixed:
         recipe = min((recipe.changed(rate=rate) for rate in RATES), key=error)

@@ -22,7 +22,13 @@ class Split(NamedTuple):
 
 
 def hold_out(
-    data: Samples, how: str, seed: int, *, most: int | None = None, share: float = VALIDATION_SHARE, unbroken: bool = False
+    data: Samples,
+    how: str,
+    seed: int,
+    *,
+    most: int | None = None,
+    share: float = VALIDATION_SHARE,
+    unbroken: bool = False,
 ) -> tuple[Samples, Samples]:
     """Training and validation rows, `most` in all. A table too small to split serves as both.
 

@@ -54,7 +54,11 @@ class Shape:
 
     def scaled(self, by: int, only: int | None = None) -> "Shape":
         def moved(i: int, step: int) -> int:
-            return step if step == DROPPED or only not in (None, i) else min(max(step + by, NARROWEST), WIDEST)
+            return (
+                step
+                if step == DROPPED or only not in (None, i)
+                else min(max(step + by, NARROWEST), WIDEST)
+            )
 
         return replace(self, steps=tuple(moved(i, step) for i, step in enumerate(self.steps)))
 
@@ -111,15 +115,26 @@ class Tuner:
         self._seen: dict[Shape, Tried | None] = {}
         self._seconds = 0.0
         self._refusal: CmacError | None = None
-        self._bar = tqdm(desc="choosing a shape", unit=" models", disable=None, delay=1, leave=False)
+        self._bar = tqdm(
+            desc="choosing a shape", unit=" models", disable=None, delay=1, leave=False
+        )
 
     def run(self) -> Tuned:
         rows = len(self._split.training[0])
         budget = 12 if rows < 30 else 60 + 8 * min(len(self._tiled), 8)
         with self._bar, self._parallel, threadpool_limits(1):
             fields = [self._base.field] if "field" in self._fixed else ["box", "cosine"]
-            bests = [self._descend(field, budget // 3 if field == "box" and len(fields) > 1 else budget, fields) for field in fields]
-            if len(bests) > 1 and bests[0] and (not bests[1] or bests[0].cost < 1.1 * bests[1].cost):
+            bests = [
+                self._descend(
+                    field, budget // 3 if field == "box" and len(fields) > 1 else budget, fields
+                )
+                for field in fields
+            ]
+            if (
+                len(bests) > 1
+                and bests[0]
+                and (not bests[1] or bests[0].cost < 1.1 * bests[1].cost)
+            ):
                 bests[0] = self._improve(bests[0], budget // 3, fields)
         if not (found := [best for best in bests if best]):
             assert self._refusal
@@ -166,13 +181,19 @@ class Tuner:
         count = len(self._tiled)
         yield lambda s: [s.scaled(-reach), s.scaled(reach)]
         if free:
-            yield lambda s: [replace(s, field=f) for f in ("triangle", "cosine") if s.field != "box"]
+            yield lambda s: [
+                replace(s, field=f) for f in ("triangle", "cosine") if s.field != "box"
+            ]
         if count > 2:
             yield _orders
         yield _levels
         for i in range(count * (count > 1)):
             yield partial(_along, i, reach)
-        yield lambda s: [replace(s, taper=t) for t in (s.taper - 1, s.taper + 1.5) if s.levels > 1 and 0 <= t <= 8]
+        yield lambda s: [
+            replace(s, taper=t)
+            for t in (s.taper - 1, s.taper + 1.5)
+            if s.levels > 1 and 0 <= t <= 8
+        ]
         yield _tilings
         yield lambda s: [replace(s, linear=not s.linear)]
         yield self._bent_to_slopes
@@ -183,9 +204,13 @@ class Tuner:
         placed = []
         for column, values in zip(self._columns, self._split.training[0].T, strict=True):
             evenly = np.linspace(values.min(), values.max(), len(values))
-            if np.abs(np.sort(values) - evenly).max() > (0.25 + len(values) ** -0.5) * np.ptp(values):
+            if np.abs(np.sort(values) - evenly).max() > (0.25 + len(values) ** -0.5) * np.ptp(
+                values
+            ):
                 wide = np.ptp(np.quantile(values, [0, 0.5])) < 0.02 * np.ptp(values)  # over decades
-                placed.append(self._placed(column, values, None, MAX_BREAKPOINTS if wide else BREAKPOINTS))
+                placed.append(
+                    self._placed(column, values, None, MAX_BREAKPOINTS if wide else BREAKPOINTS)
+                )
         return tuple(filter(None, placed))
 
     def _bent_to_slopes(self, shape: Shape) -> list[Shape]:
@@ -212,7 +237,9 @@ class Tuner:
                 placed[column.name] = sharper
         return [replace(shape, breakpoints=tuple(placed.items()))]
 
-    def _placed(self, column: Input, values: Reals, need: Reals | None, count: int = BREAKPOINTS) -> tuple[str, tuple[float, ...]] | None:
+    def _placed(
+        self, column: Input, values: Reals, need: Reals | None, count: int = BREAKPOINTS
+    ) -> tuple[str, tuple[float, ...]] | None:
         if column.discrete or column.breakpoints:
             return None
         return column.name, spread_breakpoints(column, values, need, count)
@@ -223,7 +250,9 @@ class Tuner:
         self._seen |= dict.fromkeys(fresh)
         feasible = {shape: found for shape, found in fresh.items() if found}
         near = incumbent.ridge if incumbent else 1e-2
-        jobs = (delayed(self._judge)(c, self._split, r.taper, near) for r, c, *_ in feasible.values())
+        jobs = (
+            delayed(self._judge)(c, self._split, r.taper, near) for r, c, *_ in feasible.values()
+        )
         for (shape, found), judged in zip(feasible.items(), self._parallel(jobs), strict=True):
             self._seen[shape] = Tried(shape, *found, *judged[:2])
             self._seconds += judged[2]
@@ -231,7 +260,9 @@ class Tuner:
         best = min(filter(None, map(self._seen.get, shapes)), key=lambda t: t.cost, default=None)
         # With few rows, a small gain is more likely luck than merit.
         margin = 1.004 + 0.25 / len(self._split.training[0]) ** 0.5
-        return best if best and (not incumbent or best.cost * margin < incumbent.cost) else incumbent
+        return (
+            best if best and (not incumbent or best.cost * margin < incumbent.cost) else incumbent
+        )
 
     def _configure(self, shape: Shape) -> tuple[Recipe, Config, int, bool] | None:
         """The shape within the limits: if need be with narrower words, hashed, or fewer tilings."""
@@ -243,8 +274,14 @@ class Tuner:
                     recipe = Recipe.parse(settings | option | self._fixed)
                     config = self._resolve(recipe)
                     if len(options) == 2 and "addressing" not in self._fixed:
-                        sizes = [1 << (config.cells.bit_length() - n) for n in (1, 3) if config.cells > 64 << n]
-                        options += [options[1] | {"addressing": "salted", "table_size": n} for n in sizes]
+                        sizes = [
+                            1 << (config.cells.bit_length() - n)
+                            for n in (1, 3)
+                            if config.cells > 64 << n
+                        ]
+                        options += [
+                            options[1] | {"addressing": "salted", "table_size": n} for n in sizes
+                        ]
                     return recipe, config, *self._limits.check(config)
                 except CmacError as error:
                     self._refusal = error
@@ -253,10 +290,18 @@ class Tuner:
         return None
 
     def _settings(self, shape: Shape) -> dict[str, Any]:
-        widths = {n: 2 ** (s / 2) for n, s in zip(self._tiled, shape.steps, strict=True) if s != DROPPED}
+        widths = {
+            n: 2 ** (s / 2) for n, s in zip(self._tiled, shape.steps, strict=True) if s != DROPPED
+        }
         used, common = list(widths), max(widths.values(), key=list(widths.values()).count)
-        settings: dict[str, Any] = {"field": shape.field, "tilings": shape.tilings, "tile_width": common}
-        differing = {n: w for n, w in widths.items() if w != common and "tile_width" not in self._fixed}
+        settings: dict[str, Any] = {
+            "field": shape.field,
+            "tilings": shape.tilings,
+            "tile_width": common,
+        }
+        differing = {
+            n: w for n, w in widths.items() if w != common and "tile_width" not in self._fixed
+        }
         settings["tile_widths"] = differing | self._base.tile_widths
         settings["breakpoints"] = dict(shape.breakpoints) | self._base.breakpoints
         settings |= {"linear": shape.linear, "taper": shape.taper, "solver": "kernel"}
@@ -269,11 +314,15 @@ class Tuner:
             subsets = balanced_subsets(len(used), min(shape.order, len(used)), most)
             settings["subsets"] = [[used[i] for i in subset] for subset in subsets]
         if "layers" in self._fixed:
-            return {k: v for k, v in settings.items() if k not in ("tilings", "resolutions", "subsets")}
+            return {
+                k: v for k, v in settings.items() if k not in ("tilings", "resolutions", "subsets")
+            }
         return settings
 
 
-def judge_by_kernel(config: Config, split: Split, taper: float, near: float) -> tuple[float, float, float]:
+def judge_by_kernel(
+    config: Config, split: Split, taper: float, near: float
+) -> tuple[float, float, float]:
     found = kernel.validate(config, split, taper, near)
     return found.rmse, found.ridge, found.seconds
 
@@ -311,4 +360,6 @@ def _along(index: int, reach: int, shape: Shape) -> Iterator[Shape]:
 
 def _tilings(shape: Shape) -> list[Shape]:
     at = TILINGS.index(shape.tilings)
-    return [replace(shape, tilings=TILINGS[n]) for n in {max(at - 2, 0), min(at + 2, len(TILINGS) - 1)}]
+    return [
+        replace(shape, tilings=TILINGS[n]) for n in {max(at - 2, 0), min(at + 2, len(TILINGS) - 1)}
+    ]

@@ -1,0 +1,58 @@
+"""A model and its fit, in words."""
+
+from cmac_fpga.golden.config import Config
+from cmac_fpga.model import Model
+
+
+def describe(config: Config) -> list[str]:
+    """What was chosen, a phrase at a time."""
+    widths = [f"{c.tile_width or config.tile_width:.3g}" for c in config.inputs if not c.discrete]
+    phrases = [f"{config.tilings} tilings of {config.cells:,} cells ({config.addressing})"]
+    if config.taps:
+        phrases.append(f"{len(config.taps[0])} bits to a tiling")
+    else:
+        phrases.append(
+            f"tile width {widths[0]}"
+            if len(set(widths)) == 1
+            else f"tile widths {' / '.join(widths)}"
+        )
+    if len(scales := sorted({layer.width for layer in config.layers})) > 1:
+        phrases.append(
+            f"at {len(scales)} resolutions (times {', '.join(f'{s:g}' for s in scales)})"
+        )
+    if subsets := {layer.inputs for layer in config.layers if len(layer.inputs) < len(widths)}:
+        phrases.append(f"{len(subsets)} subset(s) of up to {max(map(len, subsets))} inputs")
+    for choice in ("periodic", "discrete", "breakpoints"):
+        if names := [column.name for column in config.inputs if getattr(column, choice)]:
+            phrases.append(f"{choice}: {' '.join(names)}")
+    phrases += ["a linear term"] * bool(config.lines) + ["linear cells"] * (config.cell == "linear")
+    phrases += [f"{config.field} field", f"{config.rule} rule at rate {config.rate:g}"]
+    phrases += [config.composition.kind] if config.composition else []
+    return [*phrases, f"{config.weight_count:,} weights of {config.weight_bits} bits"]
+
+
+def describe_fit(model: Model) -> list[str]:
+    """How well it did, a line at a time."""
+    record = model.record
+    if record.accuracy is not None:
+        return [f"{record.scored_on} accuracy {record.accuracy:.4f}"]
+    if record.rmse is None:
+        return []
+    floating = "" if record.float_rmse is None else f" ({record.float_rmse:.4g} in float)"
+    checked = (
+        "" if record.validation_rmse is None else f"; validation RMSE {record.validation_rmse:.4g}"
+    )
+    lines = [f"{record.scored_on} RMSE {record.rmse:.4g}{floating}{checked}"]
+    if record.candidates:
+        best = (
+            "none fits"
+            if record.streaming_rmse is None
+            else f"validation RMSE {record.streaming_rmse:.4g}"
+        )
+        if record.streams:
+            lines.append("it takes one sample in each clock")
+        else:
+            lines.append(
+                f"it needs the serial schedule; the best tried at one sample in each clock: {best}"
+            )
+    return lines
