@@ -129,6 +129,8 @@ def likely_rate(design: Design, chip: Chip) -> float:
         if isinstance(s, General)
         else 0.8
     )
+    if isinstance(s, Streaming) and s.config.arithmetic.step.bits > ecp5.MULTIPLIER_BITS:
+        share = min(share, 0.65)  # the loop then takes two multipliers and an adder more
     return chip.aim_mhz * share * 1e6 / design.schedule.period
 
 

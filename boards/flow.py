@@ -138,7 +138,7 @@ class Flow:
         depth = schedule.bank_depth
         if not design.spram:
             depth = ram_shape(self._board.chip.family, bank_bits(design), depth).depth
-        word, shape = config.arithmetic.weight, (schedule.lanes, depth, len(config.outputs))
+        word, shape = config.arithmetic.weight, (schedule.lanes, depth, config.cell_words)
         return np.random.default_rng(0).integers(word.low, word.high + 1, shape, np.int32)
 
     def _write_sources(self, top: Any) -> dict[str, str]:

@@ -31,7 +31,7 @@ USUAL_PERIODS = ((0, 1), (0, 2 * math.pi), (-math.pi, math.pi), (0, 360), (-180,
 INPUT_HEADROOM = 0.05
 OUTPUT_HEADROOM = 0.5
 """What a range taken from data gains at each end, as a share of the data's span."""
-CONTROLLER = {"rate": 1 / 32, "leak": 2.0**-11, "dead_zone": 0.0, "weight_limit": 2.0}
+CONTROLLER = {"rate": 1 / 64, "leak": 2.0**-12, "dead_zone": 0.0, "weight_limit": 2.0}
 """A pid's defaults: slow beside the loop, and guarded against drift."""
 
 PRESETS: dict[str, dict[str, Any]] = {

@@ -99,16 +99,20 @@ def row_count(largest: int) -> int:
     return rows
 
 
-def product_rows(m: Module, a: Value, b: Value, largest: int, *, early: bool) -> list[Value]:
+def product_rows(
+    m: Module, a: Value, b: Value, largest: int, *, early: bool, steady: bool = False
+) -> list[Value]:
     """Values whose sum is a * b, for b from 0 to `largest`: a row of LUTs for two bits of b.
 
-    They come at once, or with `early` a clock later.
+    They come at once, or with `early` a clock later. A `steady` b has been so for a clock.
     """
     count = row_count(largest)
     digits = named(m, (b + Const((4 ** (count - 1) - 1) // 3, 2 * count))[: 2 * count], "digits")
     a = named(m, a if a.shape().signed else Cat(a, Const(0, 1)).as_signed(), "multiplicand")
     if early:
         a, digits = register(m, a, "multiplicand"), register(m, digits, "digits")
+    elif steady:
+        digits = register(m, digits, "digits")
     rows: list[Value] = []
     borrowed: Value = Const(0, 0)
     for index in range(count):
@@ -123,10 +127,12 @@ def product_rows(m: Module, a: Value, b: Value, largest: int, *, early: bool) ->
     return rows
 
 
-def logic_product(m: Module, a: Value, b: Value, largest: int, *, early: bool = False) -> Value:
+def logic_product(
+    m: Module, a: Value, b: Value, largest: int, *, early: bool = False, steady: bool = False
+) -> Value:
     """a * b, a clock later."""
     bits = len(a) + (not a.shape().signed) + largest.bit_length()
-    total = add_now(m, product_rows(m, a, b, largest, early=early), bits)
+    total = add_now(m, product_rows(m, a, b, largest, early=early, steady=steady), bits)
     return total if early else register(m, total, "product")
 
 

@@ -210,7 +210,7 @@ class Solver:
         if s.config.rule == "winner":
             scaled, point, shift = register(m, error + table, "aim"), s.rule.headroom, Const(0, 1)
         elif pace is None:
-            scaled = logic_product(m, error, rate.mantissa, MAX_MANTISSA)
+            scaled = logic_product(m, error, rate.mantissa, MAX_MANTISSA, steady=True)
         else:
             scaled, point = product(m, error, pace, self._platform), point + GAIN_POINT
         # Twice the unshifted step, so that its lowest bit is the half that rounds it.

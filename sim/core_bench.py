@@ -14,7 +14,9 @@ from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.hdl.bank import to_banks
 from cmac_fpga.hdl.cores import make_core
 from cmac_fpga.hdl.pipeline import Line
+from cmac_fpga.hdl.toolchain import to_verilog
 from cmac_fpga.sim.icarus import find_icarus, flat_ports, play
+from cmac_fpga.sim.netlist import Target
 from cmac_fpga.sim.script import COORDINATE_BITS, Script
 from cmac_fpga.sim.stimulus import FULL_RATE, Stimulus, Traffic
 
@@ -38,14 +40,19 @@ def check_core(
     *,
     seed: int = 0,
     waveform: Path | None = None,
+    target: Target | None = None,
 ) -> Verdict:
+    """With a `target`, it checks the netlist that synthesis makes for that chip."""
     find_icarus()
     script = Script(schedule, weights, stimulus, traffic, seed)
     core = make_core(schedule, to_banks(schedule, weights))
     m = Module()
-    m.submodules.core = Fragment.get(core, None)  # type: ignore[no-untyped-call]
+    m.submodules.core = Fragment.get(core, target and target.platform)  # type: ignore[no-untyped-call]
     inputs, outputs = flat_ports(core)
     outputs |= _stages(m, schedule.core, core.probes)
+    if target:
+        script.vectors.memories.clear()  # they have lost their names; every write is still compared
+    convert = target.to_verilog if target else to_verilog
     counters = script.golden.counters
     return Verdict(
         samples=len(script.accepted),
@@ -53,7 +60,7 @@ def check_core(
         latency=schedule.latency,
         clamps=counters.clamps,
         saturations=counters.saturations,
-        mismatches=play(m, inputs, outputs, script.vectors, waveform=waveform),
+        mismatches=play(m, inputs, outputs, script.vectors, waveform=waveform, convert=convert),
     )
 
 

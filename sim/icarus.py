@@ -7,7 +7,7 @@ import os
 import pickle
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -102,6 +102,7 @@ def play(
     vectors: Vectors,
     *,
     waveform: Path | None = None,
+    convert: Callable[[Any, str, Sequence[Any]], str] = to_verilog,
 ) -> list[str]:
     """Simulate, and describe the mismatches of the first clock that has any.
 
@@ -111,7 +112,7 @@ def play(
     m.d.comb += [value.eq(ports[name]) for name, value in inputs.items()]
     m.d.comb += [ports[name].eq(value) for name, value in outputs.items()]
     m.d.sync += Signal(name="clocked").eq(1)  # so that a block without registers has a clock too
-    verilog = to_verilog(m, TOP, [Signal.cast(port) for port in ports.values()])
+    verilog = convert(m, TOP, [Signal.cast(port) for port in ports.values()])
     drive = dict(vectors.drive) | {0: dict.fromkeys(inputs, 0) | vectors.drive[0]}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

@@ -148,3 +148,30 @@ def test_the_litex_example(tmp_path, monkeypatch):
     )
     monkeypatch.syspath_prepend(BENCHES)
     run_cocotb(verilog, "bus_bench", tmp_path, top="soc", test="in_litex")
+
+
+@pytest.mark.parametrize("name", [*designs.COMPOSITIONS, "binary", "binary hashed", *range(14)])
+def test_the_c_model_of_every_variant_and_composition(tmp_path, name):
+    config = (
+        designs.composed(name)
+        if isinstance(name, str)
+        else designs.draw_variant(random.Random(name))
+    )
+    weights = designs.model(config, share=0.3).weights
+    c, golden = CompiledC(config, weights, rows=False), Learner(config, weights.copy())
+    for op in Op:
+        s = Stimulus.mixed(config, 1000, op)
+        assert (c.run(s.codes, s.values, op) == golden.run(s.codes, s.values, op)).all()
+    assert (c.snapshot() == golden.weights).all()
+    write_files(tmp_path, c_model(config, weights, "m"))
+    run(tmp_path, *STRICT, "-fsyntax-only", "m_model.c")
+
+
+@pytest.mark.parametrize(
+    ("name", "bus"), [("paired pid", "stream"), ("binary", "axi"), ("median", "wishbone")]
+)
+def test_a_composition_passes_its_own_testbench(tmp_path, name, bus):
+    export(designs.model(designs.composed(name)), tmp_path, bus=bus)
+    run(tmp_path, find_icarus(), "-g2005", "-o", "tb", "cmac_tb.v", "cmac.v")
+    assert "PASS" in run(tmp_path, "vvp", "tb")
+    run(tmp_path, *STRICT, "-fsyntax-only", *tmp_path.glob("*.c"))

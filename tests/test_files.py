@@ -7,6 +7,7 @@ from pathlib import Path
 
 import designs
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -141,3 +142,36 @@ def test_a_failed_write_changes_no_file(tmp_path):
     with pytest.raises(CmacError, match="not a file"):
         write_files(tmp_path, {"a": "new", "b": "new"})
     assert (tmp_path / "a").read_text() == "old" and len(list(tmp_path.iterdir())) == 2
+
+
+def test_workbooks_and_arrays(tmp_path):
+    frame = pd.DataFrame(ROWS, columns=["x", "Y", "f"])
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"notes": ["none"]}).to_excel(book, sheet_name="about")
+        frame.to_excel(book, sheet_name="data", startrow=2, startcol=1)
+    np.savez(tmp_path / "t.npz", **frame)
+    np.save(tmp_path / "named.npy", frame.to_records(index=False))
+    for name in ("t.xlsx", "t.npz", "named.npy"):
+        assert read_table(tmp_path / name, ["x", "y", "f"]).values.tolist() == ROWS
+    np.save(tmp_path / "t.npy", ROWS)
+    np.savez(tmp_path / "xy.npz", x=np.array(ROWS)[:, :2], y=np.array(ROWS)[:, 2])
+    assert read_table(tmp_path / "t.npy", ["1"], others=True).values.tolist() == ROWS
+    assert read_table(tmp_path / "xy.npz", ["x0", "x1", "y"]).values.tolist() == ROWS
+    for name in ("bad.xlsx", "bad.npy"):
+        (tmp_path / name).write_text(CLEAN)
+        with pytest.raises(CmacError, match="damaged"):
+            read_table(tmp_path / name, ["x"])
+
+
+@pytest.mark.parametrize("form", ["{}", "A title\n\n{}", "{},\n"])
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (" ", "."), (";", ","), ("\t", ",")])
+def test_a_table_without_a_header(tmp_path, form, separator, mark):
+    text = form.format(CLEAN.partition("\n")[2]).replace(",", separator).replace(".", mark)
+    for columns in (["1", "2", "3"], ["x0", "x1", "y0"], ["column 1", "column 2", "column 3"]):
+        assert read(tmp_path, text, columns).values.tolist() == ROWS
+    assert read(tmp_path, text, header=["x", "y", "f"]).values.tolist() == ROWS
+
+
+def test_numbers_can_be_names(tmp_path):
+    assert read(tmp_path, "0,1,2\n5,6,7\n", ["2"]).values.tolist() == [[7]]
+    assert read(tmp_path, "400,500\n5,6\n", ["500"]).values.tolist() == [[6]]

@@ -1,12 +1,15 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 from cmac_fpga import CmacError, CmacRegressor, Model, Recipe, board_fits, fit, learn, predict
+from cmac_fpga.fitting.splits import hold_out
 from cmac_fpga.tasks import surface_samples
 
 X, Y = surface_samples(1500)
@@ -67,3 +70,40 @@ def test_it_works_inside_scikit_learn():
     search = GridSearchCV(make_pipeline(StandardScaler(), CmacRegressor(epochs=5)), grid, cv=2)
     assert search.fit(X, Y).score(*TEST) > 0.99
     assert search.best_params_ == {"cmacregressor__tile_width": 0.15}
+
+
+def test_the_search_keeps_to_its_limits_and_repeats():
+    x, y = X[:200], Y[:200]
+    small = fit(x, y, max_weights=300, n_jobs=1)
+    assert (
+        small.weights.size <= 300
+        and (fit(x, y, max_weights=300, n_jobs=2).weights == small.weights).all()
+    )
+    assert small.record.validation_rmse < small.record.streaming_rmse
+    for board, rate in (("ulx3s-85f", 1e8), ("icebreaker", 1e7)):
+        fast = fit(x, y, board=board, min_rate=rate)
+        assert next(row for row in board_fits(fast) if row.board == board).clocks_per_sample == 1
+    with pytest.raises(CmacError, match="--min-rate is 1e"):
+        fit(x, y, min_rate=1e9)
+
+
+def test_a_split_in_time_validates_on_the_last_rows():
+    rows = np.arange(100.0)[:, None]
+    (training, _), (validation, _) = hold_out((rows, rows), "time", 0, most=60)
+    assert training.max() < validation.min() and len(training) + len(validation) == 60
+
+
+def test_frames_are_matched_by_name():
+    frame = pd.DataFrame(np.hstack([X, Y]), columns=["u", "v", "f"])
+    model = fit(frame[["u", "v"]], frame["f"], "small", epochs=1)
+    estimator = CmacRegressor("small", epochs=1).fit(frame[["u", "v"]], frame["f"])
+    shuffled = frame[["f", "v", "u"]].rename(columns=str.upper)
+    assert model.outputs == ["f"] and (predict(model, shuffled) == predict(model, X)).all()
+    assert (estimator.predict(frame[["v", "u"]]) == predict(model, X)[:, 0]).all()
+    with pytest.raises(CmacError, match="no column 'v'"):
+        predict(model, frame[["u", "f"]])
+
+
+@pytest.mark.soak
+def test_scikit_learns_checks():
+    check_estimator(CmacRegressor())

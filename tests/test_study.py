@@ -1,5 +1,7 @@
 """The published figures of the study, on its own splits."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -38,3 +40,30 @@ def test_float_mode_gives_the_studys_predictions(shared, task, size):
     learner = FloatLearner(config)
     learner.run(encode_inputs(config, x), y, Op.LEARN)
     assert np.abs(learner.run(encode_inputs(config, points)) - wanted).max() < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("task", "rows", "target"),
+    [("fn_approx", 50, 0.2), ("fn_approx", 200, 0.04), ("ik", 50, 0.65), ("ik", 200, 0.45)],
+)
+def test_the_default_fit_beats_the_study(shared, task, rows, target):
+    def error(seed):
+        train, test = (
+            samples(shared / f"study/splits/{task}_seed{seed}_{part}.csv", task)
+            for part in (f"train{rows}", "test")
+        )
+        return fit(*train, test=test, baselines=False).record.rmse
+
+    assert np.mean([error(seed) for seed in range(3)]) < target
+
+
+def test_the_study_command(cli, tmp_path):
+    cli("study", "--only", "local", "--quick", "--jobs", "1", "-o", "out")
+    (gate,) = json.loads((tmp_path / "out/study.json").read_text())["experiments"]
+    ours, theirs = (
+        [f["mean"] for f in gate["series"][name]] for name in ("fixed point", "published")
+    )
+    assert (
+        ours == pytest.approx(theirs, rel=0.15)
+        and "<img" in (tmp_path / "out/study.html").read_text()
+    )

@@ -28,6 +28,7 @@ from cmac_fpga.training import DEFAULT_BOARD, fit
 
 BINARY = {"rule": "margin", "weight_bits": 16, "rate": 0.9}
 BINARY_WEIGHTS = 170_000
+"""What the default aims for: a million images a second on an ECP5-85F."""
 EPOCHS, EPOCHS_PER_HALVING = 6, 2
 TUPLE_SIZES = (6, 2, 4, 8)
 """Of bits that are no image, the best by validation; of an image, the first."""
@@ -157,9 +158,8 @@ def _fit_binary(
 
     def configure(size: int) -> Config:
         each = (recipe.table_size or 1 << size) * len(spec.classes)
-        tilings = given.get(
-            "tilings", min(MAX_TILINGS, 1 << max(0, (BINARY_WEIGHTS // each).bit_length() - 1))
-        )
+        affordable = (n for n in (MAX_TILINGS, 128, 64, 32, 16, 8) if n * each <= BINARY_WEIGHTS)
+        tilings = given.get("tilings", next(affordable, 4))
         while True:
             config = recipe.resolve_binary(
                 spec, draw_taps(ones, tilings, size, window, seed), label

@@ -125,6 +125,8 @@ def report(a: Namespace) -> None:
 def verify(a: Namespace) -> int:
     model = Model.load(a.model)
     schedule = _schedule(a, model)
+    if a.netlist and not a.board:
+        raise CmacError("--netlist needs --board, to say which chip to synthesize for")
     if a.board:
         from cmac_fpga.boards.estimate import fitting_designs
         from cmac_fpga.boards.table import Board
@@ -140,6 +142,7 @@ def verify(a: Namespace) -> int:
         samples=a.samples,
         seed=a.seed,
         waveform=a.waveform,
+        netlist=a.board if a.netlist else None,
     )
     found = verdict.mismatches
     text = (

@@ -42,7 +42,7 @@ def _workbook(path: Path) -> list[str]:
 
     try:
         with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
+            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
         sheets = [
             book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in book.sheet_names
         ]

@@ -5,6 +5,9 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
+from cmac_fpga.boards.estimate import fitting_designs
+from cmac_fpga.boards.synthesis import write_synthesis
+from cmac_fpga.boards.table import Board
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.files import PathLike
 from cmac_fpga.golden.scaling import encode_inputs, encode_outputs, samples_per_row
@@ -12,9 +15,10 @@ from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.model import Model
 from cmac_fpga.rows import model_samples
 from cmac_fpga.sim.core_bench import Verdict, check_core
+from cmac_fpga.sim.netlist import Target
 from cmac_fpga.sim.stimulus import FULL_RATE, ROUGH, Stimulus
 
-DEFAULT_SAMPLES = 1000
+DEFAULT_SAMPLES, NETLIST_SAMPLES = 1000, 200
 MAX_CLOCKS = 2_000_000
 
 
@@ -26,20 +30,25 @@ def verify(
     schedule: Schedule | None = None,
     samples: int | None = None,
     seed: int = 0,
+    netlist: str | Path | Board | None = None,
     waveform: PathLike | None = "mismatch.fst",
 ) -> Verdict:
     """Learn from the first `samples` rows of `data`, or without it from samples made to be hard.
 
-    Unless `full_rate`, there are idles, back-pressure and reads of the table on the way.
+    Unless `full_rate`, there are idles, back-pressure and reads of the table on the way. With
+    `netlist`, a board, it checks what synthesis makes of the core for that board.
     """
-    config, schedule = model.config, schedule or Schedule.of(model.config)
+    config, board = model.config, Board.find(netlist) if netlist else None
+    if board and not schedule:
+        schedule = fitting_designs(config, board, first=True)[0].schedule
+    schedule = schedule or Schedule.of(config)
     if (samples is not None and samples < 1) or seed < 0:
         raise CmacError(f"samples must be 1 or more and the seed 0 or more, not {samples}, {seed}")
     traffic = FULL_RATE if full_rate else replace(ROUGH, write=0) if data else ROUGH
     if data:
         x, y = (rows[:samples] for rows in model_samples(model, *data))
         samples = len(x)
-    samples = samples or DEFAULT_SAMPLES // min(
+    samples = samples or (NETLIST_SAMPLES if board else DEFAULT_SAMPLES) // min(
         max(1, schedule.interval // 8), 25
     ) * samples_per_row(config)
     if samples * schedule.interval > MAX_CLOCKS:
@@ -54,4 +63,14 @@ def verify(
     else:
         stimulus = Stimulus.mixed(config, samples, seed)
     where = None if waveform is None else Path(waveform)
-    return check_core(schedule, model.weights, stimulus, traffic, seed=seed, waveform=where)
+    target = target_for(board) if board else None
+    return check_core(
+        schedule, model.weights, stimulus, traffic, seed=seed, waveform=where, target=target
+    )
+
+
+def target_for(board: Board) -> Target:
+    def write(folder: Path, sources: dict[str, str]) -> str:
+        return write_synthesis(folder, board.chip, sources)["synthesis.ys"]
+
+    return Target(board.chip.family, board.make_platform(), write)
