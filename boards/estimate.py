@@ -9,9 +9,10 @@ from cmac_fpga.boards.logic_estimate import held_bits, logic_cells, product_widt
 from cmac_fpga.boards.table import Board, Chip
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.golden.general_schedule import General
 from cmac_fpga.golden.program import Do
 from cmac_fpga.golden.protocol import SLOT_BYTES, WINDOW
-from cmac_fpga.golden.schedule import General, Schedule, Serial, Streaming, lane_counts
+from cmac_fpga.golden.schedule import Schedule, Serial, Streaming, lane_counts
 from cmac_fpga.hdl import ecp5, ice40
 from cmac_fpga.hdl.device import Design
 from cmac_fpga.hdl.field import FRACTION

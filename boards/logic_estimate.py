@@ -5,10 +5,11 @@ import numpy as np
 from cmac_fpga.golden import hash_constants
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.formats import MANTISSA_BITS
+from cmac_fpga.golden.general_schedule import General
 from cmac_fpga.golden.linear import signed_digits
 from cmac_fpga.golden.program import Do, Step
 from cmac_fpga.golden.rule_constants import GAIN_POINT
-from cmac_fpga.golden.schedule import General, Schedule, Serial, Streaming
+from cmac_fpga.golden.schedule import Schedule, Serial, Streaming
 from cmac_fpga.hdl.device import Design
 from cmac_fpga.hdl.field import FRACTION
 from cmac_fpga.hdl.multiplier import row_count
@@ -77,7 +78,9 @@ def _program(config: Config) -> float:
     program, size = config.program, 0.0
     for step in program.steps:
         operands = [program.steps[n] for n in step.operands]
-        cost = {Do.MINIMUM: 2, Do.MAXIMUM: 2, Do.SHIFT: 0, Do.STATE: 1}.get(step.do, bool(operands))
+        cost: float = {Do.MINIMUM: 2, Do.MAXIMUM: 2, Do.SHIFT: 0, Do.STATE: 1}.get(
+            step.do, bool(operands)
+        )
         if step.do == Do.MULTIPLY:
             cost = sum(len(signed_digits(s.low)) - 1 for s in operands if s.do == Do.CONSTANT) * 0.7
         size += cost * (max(map(_bits, operands)) if step.do == Do.LESS else _bits(step))

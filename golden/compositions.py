@@ -13,6 +13,8 @@ MAX_TAPS = 22
 WORD_BITS = 16
 WORDS_PER_SAMPLE = 4
 """A binary input comes in as samples of this many words of WORD_BITS, the lowest bit first."""
+UNFINISHED = -1
+"""The answer to each sample of a binary input but the last."""
 
 Names = tuple[str, ...]
 Gain = Annotated[Real, Field(ge=0)]

@@ -5,15 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from cmac_fpga.golden.compositions import WORDS_PER_SAMPLE
+from cmac_fpga.golden.compositions import UNFINISHED, WORDS_PER_SAMPLE
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.formats import Ints, Op
 from cmac_fpga.golden.operation import Blocks, operate
 from cmac_fpga.golden.program import Do
 from cmac_fpga.golden.rules import Controls, Longs
-
-UNFINISHED = -1
-"""The answer to each sample of a binary input but the last."""
 
 
 class Machine(NamedTuple):

@@ -1,4 +1,4 @@
-"""Choosing displacement vectors and subsets. A saved model holds the results, so these may change."""
+"""Choosing displacement vectors and subsets. Saved models hold the results, not the methods."""
 
 import math
 from functools import cache

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from cmac_fpga.golden.batch import checked_batch, checked_knobs
+from cmac_fpga.golden.compositions import UNFINISHED
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.delta_rule import delta_loop
 from cmac_fpga.golden.formats import MAX_SHIFT, Counters, Ints, Op, Rate, Reals
 from cmac_fpga.golden.hash_unit import address
-from cmac_fpga.golden.interpreter import UNFINISHED, Machine, interpret
+from cmac_fpga.golden.interpreter import Machine, interpret
 from cmac_fpga.golden.knobs import GUARDS
 from cmac_fpga.golden.operation import Blocks, add_lines, operate
 from cmac_fpga.golden.quantizer import activate, quantize
@@ -71,13 +72,13 @@ class Learner:
         self.restart()
 
     def restart(self) -> None:
-        """What a reset, a clear or the host's write of a weight does to all that is not in the table."""
+        """What a reset, a clear or a write of a weight does to all that is not in the table."""
         self._learned = 0
         if self.machine:
             self.machine.restart()
 
     def trace_tick(self, codes: Ints, values: Ints, op: Op, rate: Rate) -> tuple[Ints, list[Trace]]:
-        """Run one sample. Returns its prediction, and each operation that it made on the table."""
+        """Run one sample. Returns its prediction, and its operations on the table."""
         if not self.machine:
             trace = self.trace(codes, values, Op.PREDICT if self.frozen else op, rate)
             return trace.prediction, [trace]
@@ -95,7 +96,12 @@ class Learner:
             core.knobs = {n: self.knobs[n] for n in unguarded} if call.guarded else unguarded
             inner = Op.PREDICT if self.frozen else Op(nodes[call.op])
             traces.append(
-                core.trace(nodes[[*call.inputs]] + firsts, nodes[[*call.values]], inner, annealed)
+                core.trace(
+                    nodes[[*call.inputs]] + firsts,
+                    nodes[[*call.values]].astype(np.int32),
+                    inner,
+                    annealed,
+                )
             )
         return prediction, traces
 
@@ -177,7 +183,7 @@ class FloatLearner:
     def run(self, codes: Ints, values: Reals | None = None, op: Op = Op.PREDICT) -> Reals:
         config, blocks = self.config, self._blocks
         codes, given = checked_batch(config, codes, values, np.float64)
-        totals, steps = np.zeros((2, *given.shape))
+        totals, steps = np.zeros(given.shape), np.zeros(given.shape)
         if config.lines:
             add_lines(blocks.lines, blocks.quantizer.maps, blocks.rule.high, codes, totals)
         rule = (int(op), config.rate / config.tilings, None, None)

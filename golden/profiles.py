@@ -35,7 +35,7 @@ def profile_table(field: str, bits: int) -> Ints:
     """The upper half of a tile of 2**bits steps: the profile, and then the profile times u."""
     half = 1 << bits - 1
     u = (np.arange(half) + 0.5) / half
-    return np.rint(PROFILES[field](u) * [np.ones(half), u] * ONE).astype(np.int32)
+    return np.array(np.rint(PROFILES[field](u) * [np.ones(half), u] * ONE), np.int32)
 
 
 def credit_table(settings: Settings) -> Ints:

@@ -94,7 +94,7 @@ class Program:
         self.updates[self.steps[state.index].a] = value.index
 
     def past(self, delay: "Node | int", low: int, high: int) -> "Node":
-        """What `record` was given `delay` ticks ago. It means nothing before that many, or for 0."""
+        """What `record` was given `delay` ticks ago; meaningless before that many, or for 0."""
         delay = self.node(delay)
         self.histories.append(-1)
         self.depth = max(self.depth, 2, 1 << delay.high.bit_length())

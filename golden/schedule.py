@@ -7,14 +7,10 @@ import operator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
-from cmac_fpga.golden.compositions import WORDS_PER_SAMPLE
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError, suggest
-from cmac_fpga.golden.formats import Op
 from cmac_fpga.golden.hash_constants import fnv_rounds
 from cmac_fpga.golden.linear import signed_digits
-from cmac_fpga.golden.program import Do
-from cmac_fpga.golden.rule_constants import GAIN_POINT, Rule
 
 SCHEDULES = ("streaming", "shallow", "serial")
 MAX_GATEWARE_WEIGHTS = 1 << 21
@@ -61,8 +57,9 @@ class Schedule:
             raise CmacError(f"unknown schedule {name!r}; {suggest(name, SCHEDULES)}")
         if config.serial_only and name != "serial":
             raise CmacError(
-                f"the {name} schedule takes one table with box fields and the delta rule, and this model sets "
-                f"{', '.join(config.serial_only)}; use the serial one, or fit with --min-rate 100e6"
+                f"the {name} schedule takes one table with box fields and the delta rule, and "
+                f"this model sets {', '.join(config.serial_only)}; use the serial one, or fit "
+                "with --min-rate 100M"
             )
         allowed = lane_counts(config) if name == "serial" else [tilings]
         if lanes is not None and lanes not in allowed:
@@ -70,6 +67,9 @@ class Schedule:
             raise CmacError(
                 f"{tilings} tilings on the {name} schedule take {choices} lanes, not {lanes}"
             )
+        from cmac_fpga.golden.composed_schedule import Composed  # both build on this module
+        from cmac_fpga.golden.general_schedule import General
+
         if config.composition:
             return Composed(config, lanes or 1, deep=True)
         if name == "serial":
@@ -339,207 +339,3 @@ class Serial(Schedule):
         """The next sample's first read follows this one's last write, and it keeps its inputs
         until its step is known."""
         return max(self.write + self.groups - self.address, self.step)
-
-
-class General(Serial):
-    """The serial schedule with every field and rule. The stages of those not chosen take no clock."""
-
-    @cached_property
-    def rule(self) -> Rule:
-        return Rule.of(self.config)
-
-    @property
-    def activation(self) -> int:
-        slots = len(self.config.geometry.shaped_slots)
-        return self.tile + 2 + PRODUCT * ceil_log2(slots) if slots else self.weights
-
-    @property
-    def operands(self) -> int:
-        return max(self.weights, self.activation)
-
-    @property
-    def credit(self) -> int:
-        return max(self.weights + 2 * self.config.counts_visits, self.activation)
-
-    @property
-    def share(self) -> int:
-        """When each lane has its share of the step: its activation times its credit."""
-        credited = self.config.counts_visits or self.config.rule == "winner"
-        return self.credit + PRODUCT * (credited and self.config.shaped)
-
-    @property
-    def term(self) -> int:
-        """Each lane's weight times its activation."""
-        return self.operands + PRODUCT * self.config.shaped
-
-    @property
-    def energy(self) -> int:
-        """Each lane's part of the gain's denominator."""
-        factors = self.share if self.config.rule == "credit" else self.activation
-        return factors + PRODUCT * self.config.shaped
-
-    def lanes_summed(self, clock: int) -> int:
-        """For the first group, of values that the lanes have on `clock`."""
-        return max(clock + 1, sum_clock([clock] * self.lanes, self.levels))
-
-    @property
-    def scale(self) -> int:
-        """The sum of all activations."""
-        return self.lanes_summed(self.activation) + self.groups + 1
-
-    @property
-    def divider_bits(self) -> int:
-        """Quotient bits in each clock. Where the sweeps take long anyway, a fast clock pays more."""
-        return 2 if self.groups <= 8 else 1
-
-    def divided(self, start: int, bits: int) -> int:
-        return start + 1 + -(-bits // self.divider_bits)
-
-    @property
-    def mean_bits(self) -> int:
-        """Of the weights' mean, without its sign."""
-        arithmetic = self.config.arithmetic
-        return arithmetic.weight.bits - 1 + ceil_log2(arithmetic.reach)
-
-    @property
-    def summed(self) -> int:
-        return self.lanes_summed(self.term) + self.groups
-
-    @property
-    def table(self) -> int:
-        """The table's part of the prediction."""
-        if not self.config.averaged:
-            return self.summed
-        return self.divided(max(self.summed, self.scale), self.mean_bits)
-
-    @property
-    def gain_operands(self) -> int:
-        return max(self.lanes_summed(self.energy) + self.groups, self.scale) + 1
-
-    @property
-    def guarded(self) -> bool:
-        """Whether some errors count as zero."""
-        return self.config.dead_zone is not None or self.config.rule == "margin"
-
-    @property
-    def error(self) -> int:
-        return self.table + 1 + self.guarded
-
-    @property
-    def step(self) -> int:
-        scaled = self.error + 1
-        if self.rule.gain_bits:
-            gain = self.divided(self.gain_operands, self.rule.gain_bits + GAIN_POINT)
-            scaled = max(self.error, gain + 1) + PRODUCT
-        return max(scaled + 2, self.share + self.groups + 1)
-
-    @property
-    def commit(self) -> int:
-        return self.step - 2
-
-    @property
-    def has_shares(self) -> bool:
-        return self.config.shaped or self.config.counts_visits or self.config.rule == "winner"
-
-    @property
-    def change(self) -> int:
-        """When the first group's weights and their changes are added."""
-        config = self.config
-        slow = self.has_shares or config.smoothing or config.momentum or config.leak is not None
-        return self.step + PRODUCT * bool(slow) + 2 * bool(config.momentum)
-
-    @property
-    def write(self) -> int:
-        return self.change + 1 + (self.config.weight_limit is not None)
-
-    @property
-    def readout(self) -> int:
-        return self.weights + 1
-
-    @property
-    def latency(self) -> int:
-        return self.table + 2
-
-    @property
-    def interval(self) -> int:
-        return max(self.write + self.groups - self.address, self.step - 1)
-
-
-class Composed(Schedule):
-    """A composition: its program's steps, and its operations on a serial table one after another."""
-
-    @property
-    def name(self) -> str:
-        return "serial"
-
-    @cached_property
-    def core(self) -> Serial:
-        config = self.config.core
-        return (General if config.beyond_plain else Serial)(config, self.lanes, deep=True)
-
-    @cached_property
-    def ready(self) -> list[int]:
-        """When each step has its value; for a call, when the table accepts it."""
-        program, clocks, free = self.config.program, list[int](), 1
-        delays = {
-            Do.SHIFT: 0,
-            Do.PAST: 2,
-            Do.MULTIPLY: PRODUCT + 1,
-            Do.RESULT: self.core.latency + 1,
-        }
-        for step in program.steps:
-            if step.do == Do.CALL:
-                call = program.calls[step.a]
-                clocks.append(
-                    max(free, *(clocks[n] for n in (call.op, *call.inputs, *call.values)))
-                )
-                reads = program.steps[call.op].high == Op.PREDICT  # no write to wait for
-                free = clocks[-1] + (
-                    max(self.core.latency, self.core.commit) if reads else self.core.interval
-                )
-            else:
-                operands = [clocks[n] for n in step.operands]
-                clocks.append(max(operands) + delays.get(step.do, 1) if operands else 1)
-        return clocks
-
-    @cached_property
-    def calls(self) -> list[int]:
-        return [
-            c for c, s in zip(self.ready, self.config.program.steps, strict=True) if s.do == Do.CALL
-        ]
-
-    @cached_property
-    def latency(self) -> int:
-        return max(self.ready[node] for node in self.config.program.outputs)
-
-    @cached_property
-    def finish(self) -> int:
-        """When states and histories take their next values."""
-        program = self.config.program
-        kept = (self.ready[node] for node in program.updates + program.histories)
-        return max(self.latency, self.calls[-1], *kept)
-
-    @cached_property
-    def interval(self) -> int:
-        return max(self.finish, self.calls[-1] + self.core.interval - self.calls[0])
-
-    @property
-    def brief(self) -> int:
-        """The samples of a binary input before its last, which take a clock each."""
-        return max(0, self.config.program.gathered // WORDS_PER_SAMPLE - 1)
-
-    @property
-    def readout(self) -> int:
-        return self.core.readout
-
-    @property
-    def host_write(self) -> int:
-        return self.core.host_write
-
-    @property
-    def drain(self) -> int:
-        return self.calls[0] + self.core.drain
-
-    @property
-    def queue(self) -> int:
-        return 8 if self.config.taps else 4

@@ -7,9 +7,10 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from cmac_fpga.golden.formats import FRACTION_BITS, ONE
+from cmac_fpga.golden.general_schedule import General
 from cmac_fpga.golden.geometry import Factor
 from cmac_fpga.golden.profiles import profile_table
-from cmac_fpga.golden.schedule import PRODUCT, General
+from cmac_fpga.golden.schedule import PRODUCT
 from cmac_fpga.hdl.bank import block_rom
 from cmac_fpga.hdl.grids import lane_axes, tiles_layout
 from cmac_fpga.hdl.multiplier import product

@@ -10,7 +10,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from cmac_fpga.golden.geometry import UNUSED, Axis, Edge
+from cmac_fpga.golden.geometry import UNUSED, Axis, Edge, Factor
 from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.hdl.adder_tree import adder_tree
 from cmac_fpga.hdl.hash_unit import addresses_layout, mix
@@ -79,8 +79,9 @@ class GridQuantizer(wiring.Component):
                 offset = lookup(self.group, [axis.offset % (1 << bits) for axis in axes])
                 moved = named(m, Cat(chosen + offset, Const(0, bits))[:bits], "moved")
                 kinds = [
-                    axis._replace(input=0, offset=0, factor=min(axis.factor, 1)) for axis in axes
-                ]  # type: ignore[arg-type]
+                    axis._replace(input=0, offset=0, factor=min(axis.factor, Factor.PROFILE))
+                    for axis in axes
+                ]
                 tile = select(later, kinds, partial(self._tile, m, register(m, moved, "moved")))
                 m.d.comb += self.tiles[lane][slot].eq(register(m, tile, "tile"))
         return m

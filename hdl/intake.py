@@ -180,7 +180,7 @@ class Intake(wiring.Component):
         with m.Elif(mode == Mode.WRITES):
             m.d.comb += job["values"].eq(self.access.payload["values"])
 
-    def _annealed(self, m: Module) -> Value:
+    def _annealed(self, m: Module) -> Any:
         """The rate, halved after `anneal_after` updates and whenever their number has doubled."""
         config = self._schedule.config
         after, most = config.anneal_after, config.anneal_halvings

@@ -29,8 +29,8 @@ from cmac_fpga.hdl.rate import MAX_MANTISSA, ShiftFirst, ShiftLast, unless
 
 class LookAhead(wiring.Component):
     """Clock `weights` - 2: `job`, and `forced` if its values are to be the steps. Clock `weights`:
-    `weights` and any `linear` term. Clock `overlap`: `overlaps`. Clock `step`: `steps`. Clock `latency`: `totals`, and
-    `predictions`, which are those clamped.
+    `weights` and any `linear` term. Clock `overlap`: `overlaps`. Clock `step`: `steps`. Clock
+    `latency`: `totals`, and `predictions`, which are those clamped.
     """
 
     job: Any

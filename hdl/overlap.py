@@ -27,9 +27,9 @@ class Overlap(wiring.Component):
     """`matches[k - 1]` has the lanes where a sample's cell is that of the sample k clocks ahead,
     and `overlaps[k - 1]` counts them.
 
-    Most tables compare whole addresses. Direct ones of regular tilings need far less: two samples a tile or more
-    apart share nothing, and closer ones share a lane's cell when its coordinates have the same
-    parities.
+    Most tables compare whole addresses. Direct ones of regular tilings need far less: two samples a
+    tile or more apart share nothing, and closer ones share a lane's cell when its coordinates have
+    the same parities.
 
     Clock `position`: `positions`. Clock `tile`: `carries`. Clock `address`: `addresses`. Clock
     `tag` - 1: `pairs`, whose bit k - 1 says that the sample k clocks ahead learns. Clock `match`:

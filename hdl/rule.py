@@ -8,8 +8,9 @@ from amaranth.lib.wiring import In, Out
 
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.formats import FRACTION_BITS
+from cmac_fpga.golden.general_schedule import General
 from cmac_fpga.golden.rule_constants import MOMENTUM_BITS
-from cmac_fpga.golden.schedule import PRODUCT, General
+from cmac_fpga.golden.schedule import PRODUCT
 from cmac_fpga.hdl.adder_tree import add_now, shifted_copies
 from cmac_fpga.hdl.bank import lanes_layout
 from cmac_fpga.hdl.field import FRACTION

@@ -11,12 +11,12 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import memory
 
-from cmac_fpga.golden.compositions import WORD_BITS, WORDS_PER_SAMPLE
+from cmac_fpga.golden.composed_schedule import Composed
+from cmac_fpga.golden.compositions import UNFINISHED, WORD_BITS, WORDS_PER_SAMPLE
 from cmac_fpga.golden.formats import Op
 from cmac_fpga.golden.knobs import GUARDS
 from cmac_fpga.golden.linear import signed_digits
 from cmac_fpga.golden.program import Do, Step
-from cmac_fpga.golden.schedule import Composed
 from cmac_fpga.hdl.adder_tree import adder_tree
 from cmac_fpga.hdl.bank import NO_COLLISIONS
 from cmac_fpga.hdl.intake import Intake, job_layout
@@ -24,7 +24,6 @@ from cmac_fpga.hdl.multiplier import product
 from cmac_fpga.hdl.pipeline import Term
 from cmac_fpga.hdl.ports import values_layout
 
-UNFINISHED = -1
 ARITHMETIC: dict[Do, Callable[..., Value]] = {
     Do.ADD: operator.add,
     Do.SUBTRACT: operator.sub,
@@ -84,8 +83,8 @@ class Sequencer:
         self.answer: Any = Signal(values_layout(s.config))
         brief = Signal()
         m.d.sync += brief.eq(intake.is_sample & ~self.begins)
-        for word, node in zip(self.answer, program.outputs, strict=True):
-            m.d.comb += word.eq(Mux(brief, UNFINISHED, self._nodes[node]))
+        for word, index in zip(self.answer, program.outputs, strict=True):
+            m.d.comb += word.eq(Mux(brief, UNFINISHED, self._nodes[index]))
         self.done = self._at(s.latency) | brief
 
     def _at(self, clock: int) -> Value:

@@ -4,8 +4,9 @@ from typing import Any
 
 from amaranth import Const, Module, Signal
 
+from cmac_fpga.golden.composed_schedule import Composed
 from cmac_fpga.golden.formats import Ints
-from cmac_fpga.golden.schedule import Composed, Schedule, Serial
+from cmac_fpga.golden.schedule import Schedule, Serial
 from cmac_fpga.hdl.core import Core
 from cmac_fpga.hdl.sequencer import Sequencer
 from cmac_fpga.hdl.serial_path import Request, SerialPath

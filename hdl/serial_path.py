@@ -8,7 +8,8 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import memory
 
 from cmac_fpga.golden.formats import Op
-from cmac_fpga.golden.schedule import General, Serial
+from cmac_fpga.golden.general_schedule import General
+from cmac_fpga.golden.schedule import Serial
 from cmac_fpga.hdl.adder_tree import add_now, adder_tree
 from cmac_fpga.hdl.bank import NO_COLLISIONS
 from cmac_fpga.hdl.intake import chosen_lanes
@@ -77,7 +78,7 @@ class SerialPath:
         )
 
         updating = writing.active[s.write]
-        words = job["values"].as_value()[: len(self.readout.as_value())]
+        words = job["values"].as_value()[: cell_layout(config).size]
         given = Line(m, words, 1, "values")[s.address]
         m.d.comb += [
             banks.addresses.eq(Mux(updating, addresses[s.write], self._cells.addresses)),

@@ -5,8 +5,9 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 
 from cmac_fpga.golden.formats import FRACTION_BITS, MAX_SHIFT, ONE, Op
+from cmac_fpga.golden.general_schedule import General
 from cmac_fpga.golden.rule_constants import ENERGY_SHIFT, GAIN_POINT, MEAN_BITS, MOMENTUM_BITS
-from cmac_fpga.golden.schedule import General, ceil_log2
+from cmac_fpga.golden.schedule import ceil_log2
 from cmac_fpga.hdl.adder_tree import add_now, adder_tree, shifted_copies
 from cmac_fpga.hdl.bank import block_rom
 from cmac_fpga.hdl.divider import divide

@@ -1,4 +1,4 @@
-"""Running SymbiYosys on a harness whose `Assert`, `Assume` and `Cover` statements say what to prove."""
+"""Running SymbiYosys on a design's `Assert`, `Assume` and `Cover` statements."""
 
 import os
 import shutil

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cmac_fpga.golden.formats import Ints, Op, Rate
+from cmac_fpga.golden.general_schedule import General
 from cmac_fpga.golden.learner import Learner, Trace
-from cmac_fpga.golden.schedule import General, Schedule
+from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.golden.timing import Mode, Timing
 from cmac_fpga.hdl import ports
 from cmac_fpga.hdl.bank import bank_words, to_banks

@@ -36,7 +36,7 @@ def pattern(config: Config, kind: Pattern, count: int, seed: int = 0) -> tuple[I
     if kind == "limit":
         values[:] = rng.choice([word.low, word.high], len(config.outputs))
     if isinstance(config.composition, Classifier):
-        values = rng.integers(len(config.composition.classes), size=values.shape)
+        values = rng.integers(len(config.composition.classes), size=values.shape).astype(float)
         if config.taps:  # the last input marks the end of a binary input
             codes[:, -1] = np.arange(1, count + 1) % config.composition.samples == 0
     return codes.astype(np.int32), values.astype(np.int32)

@@ -47,8 +47,9 @@ def test_real_inputs_and_text_labels():
         fitted.partial_fit(x[:1], ["uper"])
 
 
-def test_4096_bits_through_every_engine():
-    bits = np.random.default_rng(0).random((12, 4096)) < 0.5
+@pytest.mark.parametrize("count", [100, pytest.param(4096, marks=pytest.mark.soak)])
+def test_bits_through_every_engine(count):
+    bits = np.random.default_rng(0).random((12, count)) < 0.5
     model = fit_classifier(bits, np.arange(12) % 3, Recipe.of(tilings=4), tuple_size=8, epochs=0)
     runs = [learn(model, bits, np.arange(12) % 3, on) for on in ("golden", "rtl", "virtual")]
     assert all((m.weights == runs[0][0].weights).all() and (p == runs[0][1]).all() for m, p in runs)

@@ -225,9 +225,7 @@ def test_ten_million_steps_with_an_oscillating_disturbance(protected):
     peak, weight = _shaken(
         learner.machine, learner.blocks, learner.weights, controls, knobs, units, 1000, 10_000
     ).T
-    print(
-        f"peak error {peak[1]:.3g}, then at most {peak[1:].max():.3g}; weights {weight[[1, 10, 100, -1]]}"
-    )
+    print(f"peak error {peak[1]:.3g} to {peak[1:].max():.3g}; weights {weight[[1, 10, 100, -1]]}")
     bounded = (
         weight.max() < 0.9 * designs.config(None, 1, weight_limit=2.0).knob_codes["weight_limit"]
     )

@@ -26,7 +26,10 @@ def test_units_do_not_matter():
 
 
 def test_the_search_never_sees_the_test_rows():
-    one, other = fit(X, Y, test=TEST), fit(X, Y, test=(TEST[0] * 9, -TEST[1]))
+    one, other = (
+        fit(X[:300], Y[:300], test=TEST),
+        fit(X[:300], Y[:300], test=(TEST[0] * 9, -TEST[1])),
+    )
     assert one.config == other.config and (one.weights == other.weights).all()
     assert one.record.rmse < 0.02
 

@@ -74,7 +74,7 @@ def test_neighbours_move_by_their_gaussian_weight_with_momentum():
     case = Case([before, last], rule="winner", field="gaussian", momentum=0.25, headroom_bits=0)
     trace = case.step(5000)
     change = 0.25 * last + trace.activations / ONE * 0.5 * 0.75 * (5000 - before)
-    assert trace.written.T == pytest.approx(np.array([before + change, change]), abs=1.5)
+    assert pytest.approx(np.array([before + change, change]), abs=1.5) == trace.written.T
 
 
 def test_the_margin_rule_leaves_a_score_that_is_past_its_target():

@@ -10,7 +10,7 @@ import cmac_fpga
 TICK, PERIOD, DELAY = 0.002, 750, 2  # seconds; ticks to a lap; ticks that the sensor is late
 LENGTH, MASS, FRICTION, PAYLOAD = 0.4, 2.0, 0.3, 1.0
 ROTOR = 0.5  # each motor's inertia, through its gears
-GAINS = {"kp": 4312.0, "ki": 60.0, "kd": 39200.0, "kp2": 2156.0, "ki2": 30.0, "kd2": 22400.0}
+GAINS = {"kp": 4310.0, "ki": 165.0, "kd": 39200.0, "kp2": 2160.0, "ki2": 58.8, "kd2": 22400.0}
 """The shoulder's and the elbow's, per tick, as `--tune` finds them for the PID alone."""
 
 
@@ -96,5 +96,5 @@ if __name__ == "__main__":
         print(best_gains(settled_error, GAINS))
     for when, (alone, both) in main(a.o, a.on).items():
         print(
-            f"{when}: PID {alone:.3g} rad, with the CMAC {both:.3g} rad, {alone / both:.1f} times less"
+            f"{when}: PID {alone:.3g} rad, with the CMAC {both:.3g} ({alone / both:.1f} times less)"
         )

@@ -59,8 +59,8 @@ def samples(a: Namespace, model: Model) -> tuple[Any, Reals]:
         from cmac_fpga.classifying import class_indices
 
         if model.config.taps and Path(a.data).is_dir():
-            x, labels = read_idx(a.data, "train")
-            return x, class_indices(model.classifier, labels)
+            images, labels = read_idx(a.data, "train")
+            return images, class_indices(model.classifier, labels)
         found = table(a, a.data, model.inputs, label=model.outputs[0])
         return found.values, class_indices(model.classifier, np.asarray(found.labels))
     x, y = np.hsplit(table(a, a.data, model.inputs + model.outputs).values, [len(model.inputs)])
@@ -70,10 +70,10 @@ def samples(a: Namespace, model: Model) -> tuple[Any, Reals]:
 def training_rows(a: Namespace) -> dict[str, Any]:
     """The arguments of `fit`, or of `fit_classifier` if they include labels."""
     if Path(a.data).is_dir() and not (a.outputs or a.inputs):
-        x, labels = read_idx(a.data, "train")
+        images, labels = read_idx(a.data, "train")
         tested = a.test or idx_files(a.data, "test", "images")
         return {
-            "x": x,
+            "x": images,
             "labels": labels,
             "test": read_idx(a.test or a.data, "test") if tested else None,
         }
@@ -91,5 +91,5 @@ def training_rows(a: Namespace) -> dict[str, Any]:
 
     x, y = parts(found)
     test = parts(table(a, a.test, found.names, label=a.label)) if a.test else None
-    own = {"y": y, "outputs": found.names[:count]} if count else {"labels": y, "label": a.label}
+    own = {"y": y, "outputs": found.names[:count]} if count else {"labels": y, "label": found.label}
     return own | {"x": x, "inputs": found.names[count:], "test": test}

@@ -27,7 +27,7 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "model": {"metavar": "MODEL", "help": "a file that `fit` or `learn` wrote"},
     "data": {
         "metavar": "DATA",
-        "help": "a table (CSV, text, xlsx, npy, npz), - for standard input, or a folder of IDX files",
+        "help": "a table (CSV, xlsx, npy, npz), - for standard input, or a folder of IDX files",
     },
     "built": {"metavar": "DIR", "help": "a folder that `build` wrote"},
     "--outputs": {"metavar": "COLS", "help": "the columns to learn, as a,b"},

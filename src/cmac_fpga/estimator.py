@@ -125,7 +125,7 @@ class CmacRegressor(MultiOutputMixin, RegressorMixin, _Cmac):  # type: ignore[mi
         random_state: int | None = 0,
         n_jobs: int | None = -1,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         self._begin(X, y, self.epochs)
@@ -184,7 +184,7 @@ class CmacClassifier(ClassifierMixin, _Cmac):  # type: ignore[misc]
         random_state: int | None = 0,
         n_jobs: int | None = -1,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         self._begin(X, y, None, self.epochs)
@@ -195,6 +195,7 @@ class CmacClassifier(ClassifierMixin, _Cmac):  # type: ignore[misc]
         if not hasattr(self, "model_"):
             self._begin(X, y, classes, 0)
         x, labels = self._checked(_flattened(X), y, reset=False)
+        assert self.model_.classifier
         self._run(x, class_indices(self.model_.classifier, labels))
         return self
 

@@ -105,7 +105,8 @@ def _find_names(lines: list[str], columns: Sequence[str]) -> Header:
     missing = next(c for c in columns if column_key(c) not in map(column_key, best.names))
     if not words(best):
         raise CmacError(
-            f"no header names the column {missing!r}; add a first line of names, name the columns with --header, or give them by number"
+            f"no header names the column {missing!r}; add a first line of names, name the "
+            "columns with --header, or give them by number"
         )
     raise CmacError(f"there is no column {missing!r}; {suggest(missing, filter(None, best.names))}")
 

@@ -78,7 +78,7 @@ def _outputs(model: Model) -> Plots:
     if model.config.taps or is_recurrent(model.config):  # neither is a function of a few numbers
         return
     sweeps = [np.linspace(column.low, column.high, 120) for column in inputs[:2]]
-    middle = [column.low / 2 + column.high / 2 for column in inputs]
+    middle: Any = [column.low / 2 + column.high / 2 for column in inputs]
     if model.examples is not None:
         middle = np.median(model.examples[:, : len(inputs)], axis=0)
     grid = np.tile(middle, (120 ** len(sweeps), 1))
@@ -116,7 +116,7 @@ def _coverage(model: Model) -> Plots:
         shape = [axis.tiles for axis in first] + [1]
         visits = model.visits[: math.prod(shape)].reshape(-1, shape[1], shape[0]).sum(axis=0)
         labels = [f"tile along {config.inputs[axis.input].name}" for axis in first] + [""]
-    figure, axes = new_axes(*labels[:2])
+    figure, axes = new_axes(labels[0], labels[1])
     image = axes.imshow(np.ma.masked_equal(visits, 0), origin="lower", aspect="auto")
     figure.colorbar(image, label="rows")
     axes.locator_params(integer=True)
@@ -134,6 +134,6 @@ def _area(model: Model) -> Plots:
         axes.axhline(model.record.validation_rmse, color="grey", linestyle=":")
         axes.legend(frameon=False)
         yield (
-            f"Error against chip area for the {len(tried)} models tried; the dotted line is this one",
+            f"Error against chip area for the {len(tried)} models tried; dotted: this one",
             figure,
         )

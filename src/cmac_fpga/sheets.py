@@ -42,7 +42,7 @@ def _workbook(path: Path) -> list[str]:
 
     try:
         with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)  # type: ignore[call-arg]
         sheets = [
             book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in book.sheet_names
         ]
@@ -65,7 +65,7 @@ def _arrays(path: Path) -> str:
         raise CmacError(
             f"it is damaged or holds more than numbers ({error}); save it again"
         ) from None
-    columns = {}
+    columns: dict[str, Any] = {}
     for name, array in arrays.items():
         if array.dtype.names:
             columns |= {field: array[field] for field in array.dtype.names}

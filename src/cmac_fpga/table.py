@@ -32,6 +32,7 @@ class Table:
     """As the file spells them."""
     values: Reals
     labels: NDArray[np.str_] | None = None
+    label: str | None = None
 
 
 def read_table(
@@ -64,8 +65,9 @@ def read_table(
         raise CmacError(f"{path} is not {error.encoding} throughout; save it as UTF-8") from None
     except CmacError as error:
         raise CmacError(f"{path}: {error}") from None
+    spelt = None if labelled is None else found.names[labelled]
     labels = np.concatenate(numbers.labels) if label else None
-    return Table([found.names[i] for i in chosen], np.concatenate(blocks), labels)
+    return Table([found.names[i] for i in chosen], np.concatenate(blocks), labels, spelt)
 
 
 def _open_table(

@@ -161,7 +161,7 @@ class Job:
     recurrent: bool
 
     def for_table_of(self, whole: Recipe) -> tuple[Recipe, "Job"]:
-        """A loop's table is fitted by itself, without the rate and guards that the loop will have."""
+        """A loop's table is fitted by itself, without the loop's rate and guards."""
         settings = whole.model_dump(exclude={"composition", *CHANGEABLE}, exclude_unset=True)
         if isinstance(whole.composition, Pid):
             settings["centred"] = False

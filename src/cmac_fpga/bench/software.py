@@ -16,7 +16,6 @@ from cmac_fpga.golden.learner import Learner
 from cmac_fpga.golden.scaling import decode_outputs
 from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.model import Model
-from cmac_fpga.running import Engine
 from cmac_fpga.sim.compiled_core import CompiledCore
 from cmac_fpga.sim.core_bench import check_core
 from cmac_fpga.sim.stimulus import Pattern, Stimulus, pattern
@@ -37,7 +36,7 @@ def best_rate(work: Callable[[], object], samples: int, repeats: int = 5) -> flo
     return samples / min(times)
 
 
-def _check(engine: Engine, codes: Ints, values: Ints, op: Op) -> None:
+def _check(engine: CompiledC | CompiledCore, codes: Ints, values: Ints, op: Op) -> None:
     golden = Learner(engine.config, np.ascontiguousarray(engine.snapshot()))
     same = np.array_equal(engine.run(codes, values, op), golden.run(codes, values, op))
     if not (same and np.array_equal(engine.snapshot(), golden.weights)):
@@ -53,7 +52,7 @@ def measure_software(config: Config) -> dict[str, Any]:
     for kind, op in PATTERNS.items():
         codes, values = pattern(config, kind, ROWS)
         count = SIMULATED_ROWS // (schedule.replay if kind == "limit" else 1)
-        engines: list[Engine] = [*layouts, core]
+        engines: list[CompiledC | CompiledCore] = [*layouts, core]
         for engine in engines:
             _check(engine, codes[:count], values[:count], op)
         runs = (partial(c.run_unchecked, codes, values, op, values.copy()) for c in layouts)

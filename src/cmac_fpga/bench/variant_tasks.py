@@ -42,9 +42,11 @@ class Task:
         return self.draw(x, rng) if self.draw and self.senses else x, y[:, None]
 
     def fit(self, variant: str, seed: int = 0, **changes: Any) -> Model:
-        settings = {"tilings": 8, "input_range": (0, 1), "ranges": {"y0": (-3, 3)}}
+        settings: Settings = {"tilings": 8, "input_range": (0, 1), "ranges": {"y0": (-3, 3)}}
         settings |= self.common | self.variants[variant] | changes
-        options = [{}] if "tile_width" in settings else [{"tile_width": w} for w in WIDTHS]
+        options: list[Settings] = (
+            [{}] if "tile_width" in settings else [{"tile_width": w} for w in WIDTHS]
+        )
         data, test = self.samples(seed), self.samples(seed, test=True)
         recipes = (Recipe.of(**settings | option) for option in options)
         models = (
@@ -88,7 +90,7 @@ def _with_a_hole(x: Reals, rng: np.random.Generator) -> Reals:
     return np.asarray(x[np.hypot(*(x - 0.55).T) > 0.25])
 
 
-FIELDS = {
+FIELDS: dict[str, Settings] = {
     "Triangle (second-order CMAC)": {"field": "triangle"},
     "B-spline (high-order CMAC)": {"field": "bspline"},
     "Trapezoid (linguistic and fuzzy CMAC)": {"field": "trapezoid"},
@@ -99,7 +101,7 @@ FIELDS = {
     "Kernel CMAC": {"solver": "kernel"},
     "Kernel CMAC, raised cosine": {"solver": "kernel", "field": "cosine"},
 }
-RULES = {
+RULES: dict[str, Settings] = {
     "Rate schedule": {"anneal_after": 1000, "anneal_halvings": 4},
     "Adaptive rate": {"rule": "annealed", "half_visits": 16},
     "MCMAC, winner": {"rule": "winner", "tilings": 1, "tile_width": 0.04},

@@ -58,7 +58,8 @@ def measure_variants(cached: Callable[[object, Callable[[], Any]], Any]) -> list
 def write_table(rows: list[dict[str, Any]], page: Path) -> None:
     """Replace the table in an existing page, or else write it alone."""
     lines = [
-        "| Variant | Test RMSE | Words | Logic cells | Block RAMs | Multipliers | Lanes | MHz | Clocks |",
+        "| Variant | Test RMSE | Words | Logic cells | Block RAMs | Multipliers "
+        "| Lanes | MHz | Clocks |",
         "|---" * 9 + "|",
     ]
     for before, row in zip([{"task": None}, *rows], rows, strict=False):

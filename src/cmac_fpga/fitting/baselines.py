@@ -30,24 +30,26 @@ class Mlp:
 
     def learn(self, x: Reals, y: Reals, order: Any = None, *, softmax: bool = False) -> None:
         order = np.arange(len(x)) if order is None else order
+        first, second = self.layers
         _descend(
-            *self.layers,
+            first,
+            second,
             np.ascontiguousarray(x),
             np.ascontiguousarray(y),
             order,
             self.rate,
             softmax,
-        )  # type: ignore[call-arg]
+        )
 
     def epoch(self, data: Samples, *, softmax: bool = False) -> None:
         self.learn(*data, self._rng.permutation(len(data[0])), softmax=softmax)
 
     def fit(self, training: Samples, validation: Samples, *, decay: float = 1.0) -> "Mlp":
-        """Keep the epoch that validates best. The rate falls by `decay` after each that does not."""
+        """Keep the best epoch. The rate falls by `decay` after each that is no better."""
         best, kept, stale = np.inf, [layer.copy() for layer in self.layers], 0
         for _ in range(MAX_EPOCHS):
             self.epoch(training)
-            if (error := np.mean((self.predict(validation[0]) - validation[1]) ** 2)) < best:
+            if (error := float(np.mean((self.predict(validation[0]) - validation[1]) ** 2))) < best:
                 best, kept, stale = error, [layer.copy() for layer in self.layers], 0
             elif (stale := stale + 1) >= PATIENCE:
                 break

@@ -89,7 +89,7 @@ class Problem:
         system = self._gram.copy()
         self.seconds += len(system) ** 3 * 1e-11 + system.size * 1e-8
         system.flat[:: len(system) + 1] += ridge
-        return np.linalg.cholesky(system)
+        return np.asarray(np.linalg.cholesky(system), np.float64)
 
     def weights(self, ridge: float) -> Reals:
         """By grid, cell and output, not yet rounded."""
@@ -168,7 +168,7 @@ def validate(
         if index not in tried:
             errors = residuals(RIDGES[index])
             tried[index] = Validated(rmse(errors, 0 * errors), RIDGES[index], errors)
-        # A ridge far below the noise lets a few wild predictions through, which validation can miss.
+        # A ridge far below the noise gives a few wild predictions, which validation can miss.
         least = LEAST_RIDGE * (tried[index].rmse / spread) ** 2
         return float(tried[index].rmse * max(1, least / RIDGES[index]) ** 0.25)
 

@@ -39,7 +39,7 @@ def judge_by_epochs(
 
 
 def choose_word(recipe: Recipe, rmse: float, allowed: Allowed) -> Recipe:
-    """The narrowest word whose rounding, and least error that moves a weight, are lost in `rmse`."""
+    """The narrowest word whose rounding, and least error that it learns from, `rmse` hides."""
     for bits in WORDS:
         if config := allowed(candidate := recipe.changed(weight_bits=bits)):
             recipe, unit = candidate, max(form.unit for form in config.output_formats)

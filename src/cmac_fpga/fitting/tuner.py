@@ -75,7 +75,7 @@ class Tried(NamedTuple):
     @property
     def cost(self) -> float:
         size = math.log2(self.config.weight_count * self.config.tilings)
-        return self.rmse * (1 + PER_DOUBLING) ** size
+        return float(self.rmse * (1 + PER_DOUBLING) ** size)
 
 
 class Tuned(NamedTuple):
@@ -108,7 +108,7 @@ class Tuner:
         self._fixed = {name: value for name, value in given.items() if value not in ({}, ())}
         self._resolve, self._judge = resolve, judge
         plain = {"tilings": 1, "tile_width": 1.0, "addressing": "salted", "table_size": 2}
-        plain |= {"layers": (), "subsets": (), "resolutions": ()}  # type: ignore[dict-item]
+        plain |= {"layers": (), "subsets": (), "resolutions": ()}
         self._columns = self._resolve(base.changed(**plain)).inputs
         self._tiled = [column.name for column in self._columns if not column.discrete]
         self._parallel = Parallel(n_jobs, prefer="threads")
@@ -214,7 +214,7 @@ class Tuner:
         return tuple(filter(None, placed))
 
     def _bent_to_slopes(self, shape: Shape) -> list[Shape]:
-        """Breakpoints where the present model is steep: along each input, if they are few, or all."""
+        """Breakpoints where the model is steep: along each input if they are few, or all."""
         tried, (x, y) = self._seen[shape], (rows[:2000] for rows in self._split.training)
         if len(x) < 100 or not tried or self._base.composition:
             return []

@@ -63,7 +63,9 @@ def mlp(digits: Digits) -> float:
     for _ in range(EPOCHS):
         network.epoch((x, (labels[:, None] == classes) * 1.0), softmax=True)  # type: ignore[arg-type]
         network.rate *= 0.85
-    return float(np.mean(classes[network.predict(test * 1.0).argmax(axis=1)] == wanted))
+    return float(
+        np.mean(classes[network.predict(test.astype(np.float64)).argmax(axis=1)] == wanted)
+    )
 
 
 def wisard(digits: Digits) -> float:

@@ -60,7 +60,7 @@ class Draw:
                 shifted = {} if self.phase is None else {"phase": self.phase}
                 parts.append(
                     generate(size, 1000 + 10 * self.seed + n + 100 * bool(self.phase), **shifted)
-                )  # type: ignore[operator]
+                )
         return Data(*parts)
 
 

@@ -99,11 +99,11 @@ def _native(folder: Path | None, on: str, seeds: Sequence[int]) -> list[Experime
             "4,000 samples.",
             "tilings, width",
             published.WIDTHS,
-            lambda v: (*v, 16_384, 4000),
+            lambda v: (v[0], v[1], 16_384, 4000),
         ),
         sweep(
             "Coverage",
-            "64 tilings of width 0.025. Sizes that no other experiment uses are tuned on one seed.",
+            "64 tilings of width 0.025. Sizes that only it uses are tuned on one seed.",
             "training samples",
             published.COVERAGE,
             lambda n: (64, 0.025, 16_384, n),
@@ -117,7 +117,7 @@ def _native(folder: Path | None, on: str, seeds: Sequence[int]) -> list[Experime
         ),
         Experiment(
             "Target shift",
-            "Fit 4,000 samples and move the surface. Then learn from 2,000 in one pass, or stay frozen.",
+            "Fit 4,000 samples and move the surface. Then learn 2,000 in one pass, or not.",
             "when",
             "test RMSE",
             {PUBLISHED: published.SHIFT, "published MLP": published.SHIFT_MLP},
@@ -146,7 +146,7 @@ def _mnist(folder: Path, seeds: Sequence[int]) -> Experiment:
         "MNIST",
         "Images are outside the CMAC's home ground: a table of bit patterns does not interpolate, "
         "and a convolutional network does far better. The study's hash CMAC has 5,242,880 weights; "
-        "the on-chip model has 163,840 and reads local windows. All the images are run on one seed.",
+        "the on-chip model has 163,840 and reads local windows. The whole set has one seed.",
         "examples of each class",
         "test accuracy",
         {f"published {name}": figures for name, figures in published.MNIST.items()},
@@ -167,8 +167,9 @@ def run_study(
     quick: bool = False,
     n_jobs: int | None = -1,
 ) -> dict[str, Any]:
-    """Write study.json and study.html. `splits` holds the study's own CSV files, and `images` IDX
-    files for its MNIST arm. `only` keeps the experiments whose titles hold it; `quick` has one seed."""
+    """Write study.json and study.html. `splits` holds the study's own CSV files, and `images`
+    IDX files for its MNIST arm. `only` keeps the experiments whose titles hold it. `quick` has one
+    seed."""
     check_writable(folder, folder=True)
     if on not in ("golden", "rtl"):
         raise CmacError(f"the study runs on golden or rtl, not {on!r}")
@@ -182,7 +183,7 @@ def run_study(
     chosen = [e for e in experiments if (only or "").casefold() in e.title.casefold()]
     if not chosen:
         raise CmacError(
-            f"no experiment is called {only!r}; there are: {'; '.join(e.title for e in experiments)}"
+            f"no title holds {only!r}; they are: {'; '.join(e.title for e in experiments)}"
         )
     runs = list(
         dict.fromkeys(
