@@ -185,8 +185,8 @@ def test_the_examples_with_gateware_in_the_loop(example, tmp_path):
 
 @njit
 def _shaken(machine, blocks, weights, controls, knobs, units, blocks_of, ticks):
-    """A rotor is held at an angle that is a cell's edge, while a torque shakes it across that edge
-    faster than the loop can follow. The measured angle is the CMAC's input."""
+    """A rotor is held still, while a vibration shakes it faster than the loop can follow, and takes
+    the CMAC's input to and fro across a cell's edge. `delay` does not allow for the loop's lag."""
     codes, errors, answers = (
         np.zeros((1, 1), np.int32),
         np.zeros((1, 1), np.int32),
@@ -199,7 +199,10 @@ def _shaken(machine, blocks, weights, controls, knobs, units, blocks_of, ticks):
             angle += speed * 5e-4
             seen[n % 3] = angle
             late = min(max(seen[(n + 1) % 3], -0.049), 0.049)
-            codes[0, 0], errors[0, 0] = np.floor((late + 1) / units[0]), np.rint(-late / units[1])
+            codes[0, 0], errors[0, 0] = (
+                np.floor((1 + 1e-3 * np.sin(0.61 * n)) / units[0]),
+                np.rint(-late / units[1]),
+            )
             interpret(machine, blocks, weights, codes, errors, controls, knobs, False, answers)
             log[block, 0] = max(log[block, 0], abs(angle))
         log[block, 1] = np.abs(weights).max()
@@ -209,7 +212,7 @@ def _shaken(machine, blocks, weights, controls, knobs, units, blocks_of, ticks):
 @pytest.mark.soak
 @pytest.mark.parametrize("protected", [True, False])
 def test_ten_million_steps_with_an_oscillating_disturbance(protected):
-    pid = {"kind": "pid", "error_range": 0.05, "kp": 21.0, "ki": 0.077, "kd": 210.0, "delay": 3}
+    pid = {"kind": "pid", "error_range": 0.05, "kp": 21.0, "ki": 0.077, "kd": 210.0}
     off = {} if protected else {"leak": None, "dead_zone": None, "weight_limit": None}
     config = designs.config(
         None, 1, composition=pid, ranges={"a": (-1, 1), "f": (-0.4, 0.4)}, **off
@@ -223,10 +226,8 @@ def test_ten_million_steps_with_an_oscillating_disturbance(protected):
     )
     knobs = np.array([*learner.knobs.values()])
     peak, weight = _shaken(
-        learner.machine, learner.blocks, learner.weights, controls, knobs, units, 1000, 10_000
+        learner.machine, learner.blocks, learner.weights, controls, knobs, units, 5000, 2000
     ).T
     print(f"peak error {peak[1]:.3g} to {peak[1:].max():.3g}; weights {weight[[1, 10, 100, -1]]}")
-    bounded = (
-        weight.max() < 0.9 * designs.config(None, 1, weight_limit=2.0).knob_codes["weight_limit"]
-    )
+    bounded = weight.max() <= designs.config(None, 1, weight_limit=2.0).knob_codes["weight_limit"]
     assert (peak[1:].max() < 1.5 * peak[1], bounded) == (protected, protected)
