@@ -23,7 +23,8 @@ COSTS = {
 }
 """Cells for each unit of `sizes`, fitted by least squares to what Yosys and nextpnr made of drawn
 designs. tests/test_boards.py checks them on other designs."""
-VARIANT_COSTS = {"ice40": 1.0, "ecp5": 1.0}
+VARIANT_COSTS = {"ice40": 1.28, "ecp5": 1.0}
+"""For each unit of `_variants` and `_program`, from builds of the variants and the examples."""
 
 
 def logic_cells(design: Design, family: str, multiplexed: int) -> int:

@@ -91,7 +91,9 @@ def _check(config: "Config", alike: bool) -> None:
     if isinstance(spec, Cascade) and len(names) < 3:
         raise ValueError(f"a cascade needs 3 inputs or more, not {len(names)}; use a single table")
     if isinstance(spec, Pid) and any(column.low != -column.high for column in config.outputs):
-        raise ValueError("a pid's outputs need ranges that are symmetric about zero")
+        raise ValueError(
+            "a pid's outputs need ranges symmetric about zero; fit with centred = false"
+        )
     if isinstance(spec, Classifier):
         ported = [column.model_dump(exclude_defaults=True) for column in config.inputs]
         if (

@@ -38,6 +38,10 @@ class Axis(NamedTuple):
     edge: Edge = Edge.NEVER
     factor: Factor = Factor.ONE
 
+    def reach(self, positions: Sequence[int]) -> int:
+        """The tiles that an input can fall in; those of a larger offset may be one more."""
+        return min(self.tiles, 1 + (positions[self.input] - 1 + self.offset >> self.shift))
+
 
 UNUSED = Axis(0, 0, 31, 1)
 

@@ -1,6 +1,5 @@
 """Finding or installing Icarus Verilog, and running cocotb tests under it."""
 
-import asyncio
 import json
 import logging
 import os
@@ -17,12 +16,12 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from cocotb_tools.check_results import get_results
 from cocotb_tools.runner import get_runner
-from filelock import FileLock
 from tqdm import tqdm
 
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.files import cache_folder, write_files
 from cmac_fpga.hdl.toolchain import to_verilog
+from cmac_fpga.sim.conda import fetch_program
 from cmac_fpga.sim.vectors import Vectors, differences
 
 TOP = "bench"
@@ -30,21 +29,9 @@ TOP = "bench"
 
 def install_icarus() -> Path:
     """Fetch Icarus from conda-forge into the user's cache, unless there is one already."""
-    from rattler import VirtualPackage, install, solve
-
-    async def fetch(prefix: Path) -> None:
-        machine = VirtualPackage.detect()
-        records = await solve(["conda-forge"], ["iverilog>=12"], virtual_packages=machine)
-        await install(records, prefix, show_progress=False)
-
-    prefix = cache_folder("icarus")
-    with FileLock(f"{prefix}.lock"):
-        with suppress(CmacError):
-            return find_icarus()
-        try:
-            asyncio.run(fetch(prefix))
-        except Exception as error:  # rattler's errors have no common base
-            raise CmacError(f"could not fetch Icarus Verilog from conda-forge: {error}") from None
+    with suppress(CmacError):
+        return find_icarus()
+    fetch_program("icarus", "iverilog>=12", "iverilog")
     return find_icarus()
 
 

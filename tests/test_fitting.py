@@ -107,6 +107,5 @@ def test_frames_are_matched_by_name():
         predict(model, frame[["u", "f"]])
 
 
-@pytest.mark.soak
 def test_scikit_learns_checks():
     check_estimator(CmacRegressor())

@@ -59,6 +59,8 @@ def reweight(model: Model, built: PathLike, folder: PathLike | None = None) -> d
         raise CmacError(f"{built} was built for another configuration; use `cmac-fpga build`")
     if routed.config.rate != model.config.rate:
         log.warning("the bitstream keeps its power-up rate of %g", routed.config.rate)
+    if routed.config.knob_codes != model.config.knob_codes:
+        log.warning("the bitstream keeps its power-up settings: %s", routed.config.knob_codes)
     if not routed.strips:
         raise CmacError(f"{built} keeps its weights in SPRAM, which only the driver can load")
     return _finish(model, routed, built if folder is None else folder)

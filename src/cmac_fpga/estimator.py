@@ -79,6 +79,8 @@ class _Cmac(BaseEstimator):  # type: ignore[misc]
     def _run(self, x: Reals, y: Reals | None = None) -> Reals:
         if y is not None:
             warn_outside(self.model_.config, x, y)
+        if not self.model_.weights.flags.writeable:  # as joblib maps it into a worker
+            self.model_ = self.model_.with_weights(self.model_.weights.copy())
         learner = Learner(self.model_.config, self.model_.weights)
         if y is not None and learner.config.stateful:  # one pass goes on where the last one ended
             learner = self._online = (

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.ticker import AutoLocator, LogLocator
 
 from cmac_fpga.fitting.epochs import is_recurrent
 from cmac_fpga.golden.formats import Op, Reals
@@ -46,6 +47,16 @@ def new_axes(x: str, y: str, size: tuple[float, float] = (4.2, 3.2)) -> tuple[Fi
     return figure, figure.subplots(subplot_kw={"xlabel": x, "ylabel": y})
 
 
+def log_scale(axes: Any) -> None:
+    """With plain labels, since STYLE turns mathematical text off."""
+    axes.set_yscale("log")
+    low, high = axes.get_ylim()
+    steps = (1,) if high > 300 * low else (1, 2, 5) if high > 6 * low else range(1, 10)
+    axes.yaxis.set_major_locator(LogLocator(subs=list(steps)) if high > 2 * low else AutoLocator())
+    axes.yaxis.set_major_formatter("{x:.3g}")
+    axes.yaxis.set_minor_formatter("")
+
+
 def fit_plots(model: Model) -> list[tuple[str, str]]:
     """Each plot's caption and SVG."""
     with styled():
@@ -61,12 +72,14 @@ def _learning(model: Model) -> Plots:
     record = model.record
     if record.curve:
         figure, axes = new_axes("epoch", "validation RMSE")
-        axes.semilogy(range(1, len(record.curve) + 1), record.curve, ".-")
+        axes.plot(range(1, len(record.curve) + 1), record.curve, ".-")
         if record.solver == "epochs":
             axes.axvline(record.epochs, color="grey", linestyle=":")
+            log_scale(axes)
             yield "Learning curve; the dotted line is the number of epochs kept", figure
         else:
             axes.axhline(record.validation_rmse or np.nan, color="grey", linestyle=":")
+            log_scale(axes)
             yield (
                 "The chip's rule, learning from nothing; the dotted line is the solved model",
                 figure,
@@ -115,6 +128,8 @@ def _coverage(model: Model) -> Plots:
     else:
         shape = [axis.tiles for axis in first] + [1]
         visits = model.visits[: math.prod(shape)].reshape(-1, shape[1], shape[0]).sum(axis=0)
+        across, up, *_ = [*(axis.reach(config.positions) for axis in first), 1]
+        visits = visits[:up, :across]
         labels = [f"tile along {config.inputs[axis.input].name}" for axis in first] + [""]
     figure, axes = new_axes(labels[0], labels[1])
     image = axes.imshow(np.ma.masked_equal(visits, 0), origin="lower", aspect="auto")
@@ -130,8 +145,9 @@ def _area(model: Model) -> Plots:
         )
         for streams, label in ((True, "one sample in each clock"), (False, "serial")):
             points = [(luts, rmse) for luts, _, rmse, kind in tried if kind == streams]
-            axes.semilogy(*np.reshape(points, (-1, 2)).T, ".", label=label)
+            axes.plot(*np.reshape(points, (-1, 2)).T, ".", label=label)
         axes.axhline(model.record.validation_rmse, color="grey", linestyle=":")
+        log_scale(axes)
         axes.legend(frameon=False)
         yield (
             f"Error against chip area for the {len(tried)} models tried; dotted: this one",

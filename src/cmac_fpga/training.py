@@ -174,7 +174,10 @@ class Job:
         return Recipe.parse(settings), replace(self, limits=limits)
 
     def resolve(self, recipe: Recipe) -> Config:
-        return recipe.resolve(self.inputs, self.outputs, *self.data)
+        try:
+            return recipe.resolve(self.inputs, self.outputs, *self.data)
+        except CmacError as error:
+            raise CmacError("from 1 sample, " * (len(self.data[0]) == 1) + str(error)) from None
 
     def held_out(
         self, most: int | None = None, share: float = VALIDATION_SHARE

@@ -10,6 +10,8 @@ from cmac_fpga.fitting.splits import Samples, rmse
 from cmac_fpga.golden.formats import Reals
 
 HIDDEN = 64
+EPOCH_ROWS = 5000
+"""A small table is gone through several times in each of the baseline's epochs."""
 
 
 class Mlp:
@@ -108,6 +110,9 @@ def baseline_errors(
         return x, y
 
     (x, y), points, (mean, size) = standard(training), standard(scored)[0], scales[1]
-    mlp = Mlp(x.shape[1], y.shape[1], seed, rate=0.02).fit((x, y), standard(validation), decay=0.7)
+    repeats = (-(-EPOCH_ROWS // len(x)), 1)
+    mlp = Mlp(x.shape[1], y.shape[1], seed, rate=0.02)
+    mlp.layers[0] *= 3  # standard inputs would otherwise start in the straight part of tanh
+    mlp.fit((np.tile(x, repeats), np.tile(y, repeats)), standard(validation), decay=0.8)
     fits = {"linear": points @ np.linalg.lstsq(x, y)[0], "mlp": mlp.predict(points)}
     return {name: rmse(mean + size * values, scored[1]) for name, values in fits.items()}

@@ -54,7 +54,7 @@ def describe_coverage(config: Config, x: Reals) -> tuple[Ints, dict[str, Any]]:
     )
     addresses, covered, colliding = address(HashUnit.of(config), tiles), [], []
     for grid, (cells, axes) in enumerate(zip(addresses, config.geometry.axes, strict=False)):
-        size = config.table_size or np.prod([axis.tiles for axis in axes])
+        size = config.table_size or np.prod([axis.reach(config.positions) for axis in axes])
         covered.append(min(1, np.count_nonzero(np.bincount(cells)) / size))
         if config.table_size:
             distinct = cells[np.unique(tiles[:, grid], axis=1, return_index=True)[1]]

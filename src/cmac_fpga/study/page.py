@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from cmac_fpga.pages import render_html
-from cmac_fpga.plots import new_axes, styled, to_svg
+from cmac_fpga.plots import log_scale, new_axes, styled, to_svg
 
 
 def _plot(experiment: dict[str, Any]) -> Figure:
@@ -26,7 +26,8 @@ def _plot(experiment: dict[str, Any]) -> Figure:
             places, means, spreads, label=name, color=f"C{family}", linewidth=1.2, **style
         )
     axes.set_xticks(places, experiment["values"])
-    axes.set_yscale("log" if "RMSE" in experiment["measure"] else "linear")
+    if "RMSE" in experiment["measure"]:
+        log_scale(axes)
     axes.legend(frameon=False, fontsize=7)
     return figure
 
