@@ -24,6 +24,9 @@ from cmac_fpga.hdl.single_port import SPRAM_BITS, SPRAM_DEPTH
 MIN_REPLAY = 256
 LOGIC_LIMIT = {"ice40": 0.98, "ecp5": 0.85}
 """The share of a chip's logic cells beyond which a design is unlikely to route."""
+ROUTABLE_PRODUCTS = 72
+"""With more of a field's multipliers than this, routing takes very long for a few clocks less. Such
+a design comes last."""
 
 
 class Resources(NamedTuple):
@@ -155,6 +158,7 @@ def _designs(config: Config, chip: Chip, name: str | None, lanes: int | None) ->
     ]
     every += [Schedule.of(config, "serial", count) for count in reversed(lane_counts(config))]
     schedules = [s for s in every if name in (None, s.name) and lanes in (None, s.lanes)]
+    schedules.sort(key=lambda s: len(product_widths(s)) > ROUTABLE_PRODUCTS)
     # nextpnr times an iCE40 multiplier only if it is one block with its own registers.
     squarers = len(config.outputs) * (1 if config.weight_bits <= 18 else 4)
     blocks = squarers <= chip.dsps and (large or config.weight_bits <= 16)

@@ -17,7 +17,10 @@ EPOCH_ROWS = 5000
 class Mlp:
     """One hidden layer of tanh units, trained by a step of gradient descent for each sample."""
 
-    def __init__(self, inputs: int, outputs: int, seed: int, rate: float = 0.05) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, seed: int, rate: float = 0.05, spread: float = 1
+    ) -> None:
+        """`spread` scales the first layer, so that its units start in the bent part of tanh."""
         self._rng, self.rate = np.random.default_rng(seed), rate
         self.layers = [
             np.vstack(
@@ -25,6 +28,8 @@ class Mlp:
             )
             for shape in ((inputs, HIDDEN), (HIDDEN, outputs))
         ]
+
+        self.layers[0] *= spread
 
     def predict(self, x: Reals) -> Reals:
         first, second = self.layers
@@ -111,8 +116,7 @@ def baseline_errors(
 
     (x, y), points, (mean, size) = standard(training), standard(scored)[0], scales[1]
     repeats = (-(-EPOCH_ROWS // len(x)), 1)
-    mlp = Mlp(x.shape[1], y.shape[1], seed, rate=0.02)
-    mlp.layers[0] *= 3  # standard inputs would otherwise start in the straight part of tanh
+    mlp = Mlp(x.shape[1], y.shape[1], seed, rate=0.02, spread=3)
     mlp.fit((np.tile(x, repeats), np.tile(y, repeats)), standard(validation), decay=0.8)
     fits = {"linear": points @ np.linalg.lstsq(x, y)[0], "mlp": mlp.predict(points)}
     return {name: rmse(mean + size * values, scored[1]) for name, values in fits.items()}

@@ -112,7 +112,7 @@ def error_of(setting: Setting | None, draw: Draw) -> float:
 
 def _mlp(draw: Draw) -> Mlp:
     data = draw.data()
-    return Mlp(2, data.test[1].shape[1], draw.seed).fit(data.training, data.validation)
+    return Mlp(2, data.test[1].shape[1], draw.seed, spread=10).fit(data.training, data.validation)
 
 
 def mlp_error(draw: Draw) -> float:
