@@ -27,6 +27,9 @@ OTHERS = {"preset", "settings", "epochs", "random_state", "threshold", "tuple_si
 class _Cmac(BaseEstimator):  # type: ignore[misc]
     """Parameters that are in neither OPTIONS nor OTHERS are settings."""
 
+    model_: Model
+    _online: Any = None
+
     def save(self, path: PathLike) -> None:
         """Write the model file that the commands take."""
         check_is_fitted(self)
@@ -89,8 +92,6 @@ class _Cmac(BaseEstimator):  # type: ignore[misc]
                 else learner
             )
         return run_rows(learner, x, y, Op.PREDICT if y is None else Op.LEARN)
-
-    _online: Any = None
 
 
 class CmacRegressor(MultiOutputMixin, RegressorMixin, _Cmac):  # type: ignore[misc]
