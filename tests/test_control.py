@@ -162,7 +162,7 @@ def test_the_motor_example(example):
 @pytest.mark.parametrize(("name", "length"), [("arm", 2), ("unicycle", 1)])
 def test_learning_helps_in_the_other_examples(example, name, length):
     module = example(name)
-    alone, both = (np.asarray(module.run(length, learn=learns)) for learns in (False, True))
+    alone, both = (module.run(length, learn=learns) for learns in (False, True))
     if name == "arm":
         alone, both = alone[0], both[0]
     assert np.isfinite(both).all() and module.rms(both) < module.rms(alone)

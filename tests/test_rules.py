@@ -107,7 +107,8 @@ def test_a_field_weighs_its_cells_and_an_update_removes_the_rate(field, cell):
     assert before == pytest.approx(wanted, abs=120)
     moved = case.step(0, Op.PREDICT).prediction[0] - before
     energy, scale = (terms**2).sum(), len(weights) if field == "wavelet" else strength.sum()
-    assert moved == pytest.approx(2000 * energy / (energy + scale / 256), rel=0.03)
+    removed = 4000 * case.config.arithmetic.value(HALF)
+    assert moved == pytest.approx(removed * energy / (energy + scale / 256), rel=0.03)
 
 
 def test_normalised_fields_sum_to_exactly_one():

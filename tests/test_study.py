@@ -60,10 +60,8 @@ def test_the_default_fit_beats_the_study(shared, task, rows, target):
 def test_the_study_command(cli, tmp_path):
     cli("study", "--only", "local", "--quick", "--jobs", "1", "-o", "out")
     (gate,) = json.loads((tmp_path / "out/study.json").read_text())["experiments"]
-    ours, theirs = (
-        [f["mean"] for f in gate["series"][name]] for name in ("fixed point", "published")
-    )
-    assert (
-        ours == pytest.approx(theirs, rel=0.15)
-        and "<img" in (tmp_path / "out/study.html").read_text()
-    )
+    # Over all directions, two points a share r of a tile apart have this chance to share one.
+    shares = np.array(gate["values"], float) / 0.1
+    exact = 16 * (1 - 4 * shares / np.pi + shares**2 / np.pi) * (shares <= 1)
+    assert [f["mean"] for f in gate["series"]["fixed point"]] == pytest.approx(exact, rel=0.05)
+    assert "<img" in (tmp_path / "out/study.html").read_text()

@@ -42,9 +42,10 @@ def _workbook(path: Path) -> list[str]:
 
     try:
         with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)  # type: ignore[call-arg]
+            book = CalamineWorkbook.from_filelike(file)
         sheets = [
-            book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in book.sheet_names
+            book.get_sheet_by_name(n, load_merged_cells=False).to_python(skip_empty_area=False)
+            for n in book.sheet_names
         ]
     except CalamineError as error:
         raise CmacError(f"it is damaged or is not a workbook ({error}); save it again") from None
