@@ -180,7 +180,7 @@ def test_the_examples_with_gateware_in_the_loop(example, tmp_path):
         assert both * 10 < alone
     for module in (arm, motor):
         golden, rtl = (module.run(4, learn=True, on=on) for on in ("golden", "rtl"))
-        assert np.array_equal(golden, rtl)
+        assert all(map(np.array_equal, golden, rtl))
 
 
 @njit

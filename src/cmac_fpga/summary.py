@@ -43,7 +43,7 @@ def describe_fit(model: Model) -> list[str]:
         "" if record.validation_rmse is None else f"; validation RMSE {record.validation_rmse:.4g}"
     )
     lines = [f"{record.scored_on} RMSE {record.rmse:.4g}{floating}{checked}"]
-    if record.candidates:
+    if record.candidates and not model.config.composition:
         best = (
             "none fits"
             if record.streaming_rmse is None

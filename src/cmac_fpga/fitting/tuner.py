@@ -75,7 +75,9 @@ class Tried(NamedTuple):
     @property
     def cost(self) -> float:
         size = math.log2(self.config.weight_count * self.config.tilings)
-        return float(self.rmse * (1 + PER_DOUBLING) ** size)
+        # Errors below an 18-bit word's resolution are not worth a larger model.
+        least = min(column.high - column.low for column in self.config.outputs) / 2**18
+        return float(max(self.rmse, least) * (1 + PER_DOUBLING) ** size)
 
 
 class Tuned(NamedTuple):
@@ -113,7 +115,7 @@ class Tuner:
         self._tiled = [column.name for column in self._columns if not column.discrete]
         self._parallel = Parallel(n_jobs, prefer="threads")
         self._seen: dict[Shape, Tried | None] = {}
-        self._seconds = 0.0
+        self._seconds, self._must_stream = 0.0, False
         self._refusal: CmacError | None = None
         self._bar = tqdm(
             desc="choosing a shape", unit=" models", disable=None, delay=1, leave=False
@@ -136,10 +138,14 @@ class Tuner:
                 and (not bests[1] or bests[0].cost < 1.1 * bests[1].cost)
             ):
                 bests[0] = self._improve(bests[0], budget // 3, fields)
+            tried = [t for t in self._seen.values() if t]
+            if tried and not any(t.streams for t in tried) and not self._base.serial_only:
+                self._seen, self._must_stream = {}, True  # on a small chip, few shapes stream
+                self._descend("box", budget // 3, fields)
+                tried += filter(None, self._seen.values())
         if not (found := [best for best in bests if best]):
             assert self._refusal
             raise self._refusal
-        tried = [t for t in self._seen.values() if t]
         fast = (t for t in sorted(tried, key=lambda t: t.cost) if t.streams)
         streaming = next(fast, None)
         best = min(found, key=lambda t: t.cost)
@@ -282,10 +288,17 @@ class Tuner:
                         options += [
                             options[1] | {"addressing": "salted", "table_size": n} for n in sizes
                         ]
-                    return recipe, config, *self._limits.check(config)
+                    luts, streams = self._limits.check(config)
+                    if streams or not self._must_stream:
+                        return recipe, config, luts, streams
                 except CmacError as error:
                     self._refusal = error
-            if self._seen and any(self._seen.values()) and tilings <= shape.tilings // 2:
+            if (
+                self._seen
+                and any(self._seen.values())
+                and not self._must_stream
+                and tilings <= shape.tilings // 2
+            ):
                 break
         return None
 
