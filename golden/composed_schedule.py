@@ -4,7 +4,6 @@ from functools import cached_property
 
 from cmac_fpga.golden.compositions import WORDS_PER_SAMPLE
 from cmac_fpga.golden.formats import Op
-from cmac_fpga.golden.general_schedule import General
 from cmac_fpga.golden.program import Do
 from cmac_fpga.golden.schedule import PRODUCT, Schedule, Serial
 
@@ -18,8 +17,9 @@ class Composed(Schedule):
 
     @cached_property
     def core(self) -> Serial:
-        config = self.config.core
-        return (General if config.beyond_plain else Serial)(config, self.lanes, deep=True)
+        core = Schedule.of(self.config.core, "serial", self.lanes)
+        assert isinstance(core, Serial)
+        return core
 
     @cached_property
     def ready(self) -> list[int]:

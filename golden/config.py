@@ -206,6 +206,11 @@ class Config(Settings):
         return len(self.core.outputs) * (1 + bool(self.momentum)) + self.counts_visits
 
     @property
+    def job_words(self) -> int:
+        """The most values that go into the core at once: a sample's, or a cell's from the host."""
+        return max(len(self.outputs), self.cell_words)
+
+    @property
     def address_bits(self) -> int:
         return max(1, (self.cells - 1).bit_length())
 

@@ -84,7 +84,7 @@ class Learner:
             return trace.prediction, [trace]
         # The same operations again, one by one, on a copy of the table as it was.
         core = Learner(self.config.core, self.weights.copy())
-        annealed = Rate(rate.mantissa, min(rate.shift + self._annealing()[0], MAX_SHIFT))
+        annealed = self._annealed(rate)[0]
         prediction = self._clamp(self._run(codes[None], values[None], op, rate)[0])[0]
         if self.config.taps and prediction[0] == UNFINISHED:
             return prediction, []
@@ -134,11 +134,9 @@ class Learner:
         op = Op.PREDICT if self.frozen and not self.machine else op
         start, most, learns = 0, chunk_rows(self.config), op != Op.PREDICT and not self.frozen
         while start < len(codes):
-            halvings, left = self._annealing()
+            annealed, left = self._annealed(rate)
             rows = slice(start, min(start + min(most, left if learns else most), len(codes)))
-            controls = Controls(
-                int(op), rate.mantissa, min(rate.shift + halvings, MAX_SHIFT), **guards
-            )
+            controls = Controls(int(op), *annealed, **guards)
             batch = (self.blocks, self.weights, codes[rows], values[rows], controls)
             if self.machine:
                 turned = np.array([*knobs.values()], np.int64)
@@ -154,13 +152,14 @@ class Learner:
         self.counters.samples += len(codes)
         return totals, steps
 
-    def _annealing(self) -> tuple[int, int]:
-        """How often the schedule has halved the rate, and the updates until it does so again."""
-        after = self.config.anneal_after
-        halvings = (self._learned // after).bit_length() if after else 0
-        if after and halvings < self.config.anneal_halvings:
-            return halvings, (after << halvings) - self._learned
-        return min(halvings, self.config.anneal_halvings), CHUNK_COORDINATES
+    def _annealed(self, rate: Rate) -> tuple[Rate, int]:
+        """The rate as the schedule has lowered it, and the updates until it is lowered again."""
+        after, most = self.config.anneal_after, self.config.anneal_halvings
+        halvings = min((self._learned // after).bit_length(), most) if after else 0
+        left = (
+            (after << halvings) - self._learned if after and halvings < most else CHUNK_COORDINATES
+        )
+        return Rate(rate.mantissa, min(rate.shift + halvings, MAX_SHIFT)), left
 
     def _clamp(self, totals: Longs) -> Ints:
         word = self.config.arithmetic.weight

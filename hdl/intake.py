@@ -17,13 +17,12 @@ from cmac_fpga.hdl.ports import RATE, core_members, knobs_layout
 
 def job_layout(config: Config) -> data.StructLayout:
     """A sample with all that travels with it. The host's jobs have only `values`."""
-    words = max(len(config.outputs), config.cell_words)
     knobs = {"knobs": knobs_layout(config)} if config.knobs else {}
     frozen = {"frozen": 1} if config.composition else {}
     return data.StructLayout(
         {
             "inputs": clamped_layout(config),
-            "values": data.ArrayLayout(shape_of(config.arithmetic.weight), words),
+            "values": data.ArrayLayout(shape_of(config.arithmetic.weight), config.job_words),
             "op": 2,
             "rate": RATE,
             "clamped": 1,

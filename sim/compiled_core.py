@@ -11,7 +11,6 @@ from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
 from cmac_fpga.golden.batch import checked_batch, checked_knobs
-from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.formats import Counters, Ints, Op
 from cmac_fpga.golden.schedule import Schedule
@@ -19,10 +18,6 @@ from cmac_fpga.hdl.cores import make_core
 from cmac_fpga.sim.cxxrtl import compiled
 
 COUNTED = tuple(vars(Counters()))
-
-
-def _words(config: Config) -> int:
-    return max(len(config.outputs), config.cell_words)
 
 
 class Harness(wiring.Component):
@@ -34,7 +29,7 @@ class Harness(wiring.Component):
     def __init__(self, schedule: Schedule) -> None:
         self._schedule = schedule
         codes = data.ArrayLayout(signed(32), len(schedule.config.inputs))
-        values = data.ArrayLayout(signed(32), _words(schedule.config))
+        values = data.ArrayLayout(signed(32), schedule.config.job_words)
         knobs = data.ArrayLayout(signed(32), max(1, len(schedule.config.knobs)))
         inputs = {"offer": 1, "codes": codes, "values": values, "op": 2, "rate": 8, "knobs": knobs}
         inputs |= {"clear": 1, "ask": 1, "write": 1, "tiling": 32, "cell": 32}
@@ -127,7 +122,7 @@ class CompiledCore:
 
     def _padded(self, rows: Ints) -> Ints:
         """A copy as wide as the harness's ports, which the shim overwrites with the answers."""
-        padded = np.zeros((*rows.shape[:-1], _words(self.config)), np.int32)
+        padded = np.zeros((*rows.shape[:-1], self.config.job_words), np.int32)
         padded[..., : rows.shape[-1]] = rows
         return padded
 

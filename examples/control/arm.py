@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from common import Sensor, arguments, best_gains, plot, rms, untrained
+from common import Sensor, arguments, best_gains, follow, plot, rms, untrained
 
 import cmac_fpga
 
@@ -59,13 +59,7 @@ def controller(gains=GAINS):
 
 
 def run(laps, *, learn, on="golden", gains=GAINS):
-    """The true tracking errors, and the outputs, on every tick."""
-    arm, torques = Arm(laps * PERIOD // 2), [np.zeros(2)]
-    with cmac_fpga.controller(controller(gains), on) as loop:
-        loop.engine.frozen = not learn
-        for _ in range(laps * PERIOD):
-            torques.append(loop.tick(*arm(torques[-1])))
-    return np.array(arm.errors), np.array(torques)
+    return follow(controller(gains), Arm(laps * PERIOD // 2), laps * PERIOD, learn=learn, on=on)
 
 
 def main(folder, on="golden", laps=40):

@@ -31,6 +31,16 @@ def untrained(inputs, outputs, **settings):
     return cmac_fpga.Model.untrained(recipe.resolve(list(inputs), list(outputs), x, y))
 
 
+def follow(model, plant, ticks, *, learn, on):
+    """The plant's true tracking errors, and the controller's outputs, on every tick."""
+    outputs = [np.zeros(len(model.outputs))]
+    with cmac_fpga.controller(model, on) as loop:
+        loop.engine.frozen = not learn
+        for _ in range(ticks):
+            outputs.append(loop.tick(*plant(outputs[-1])))
+    return np.array(plant.errors), np.array(outputs)
+
+
 def rms(errors):
     return float(np.sqrt(np.mean(np.square(errors))))
 

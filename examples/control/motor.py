@@ -2,8 +2,7 @@
 
 import math
 
-import numpy as np
-from common import Sensor, arguments, best_gains, plot, rms, untrained
+from common import Sensor, arguments, best_gains, follow, plot, rms, untrained
 
 import cmac_fpga
 
@@ -40,13 +39,7 @@ def controller(gains=GAINS):
 
 
 def run(turns, *, learn, on="golden", gains=GAINS):
-    """The true tracking errors, and the outputs, on every tick."""
-    motor, torques = Motor(), [np.zeros(1)]
-    with cmac_fpga.controller(controller(gains), on) as loop:
-        loop.engine.frozen = not learn
-        for _ in range(turns * TURN):
-            torques.append(loop.tick(*motor(torques[-1])))
-    return np.array(motor.errors), np.array(torques)
+    return follow(controller(gains), Motor(), turns * TURN, learn=learn, on=on)
 
 
 def main(folder, on="golden", turns=60):

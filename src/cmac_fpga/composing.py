@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from cmac_fpga.golden.compositions import Classifier, Loop, Pid
+from cmac_fpga.golden.compositions import Classifier, Composition, Loop, Pid
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.knobs import GUARDS
 from cmac_fpga.golden.learner import Learner
 from cmac_fpga.golden.recipe import CONTROLLER
 from cmac_fpga.golden.settings import Settings
-from cmac_fpga.model import Model
+from cmac_fpga.model import FitRecord, Model
 
 CHANGEABLE = ("rate", *GUARDS, "anneal_after", "anneal_halvings")
 
@@ -27,15 +27,19 @@ def compose(model: Model, composition: Any, **settings: Any) -> Model:
         raise CmacError("compose takes a single table, and a composition of kind feedback or pid")
     if unknown := [name for name in settings if name not in CHANGEABLE]:
         raise CmacError(f"compose cannot change {unknown[0]}; it takes {', '.join(CHANGEABLE)}")
+    return transplant(model, in_loop(config, spec, settings))
+
+
+def in_loop(table: Config, spec: Composition | None, settings: dict[str, Any]) -> Config:
     defaults = CONTROLLER if isinstance(spec, Pid) else {}
-    return transplant(model, config.changed(composition=spec, **defaults | settings))
+    return table.changed(composition=spec, **defaults | settings)
 
 
 def as_classifier(model: Model, spec: Classifier, label: str) -> Model:
     """From a table that has a score for each class, in SCORE_RANGE."""
     output = {"name": label, "low": 0, "high": len(spec.classes) - 1}
     composed = transplant(model, model.config.changed(composition=spec, outputs=[output]))
-    return replace(composed, record=type(model.record)(), examples=None)
+    return replace(composed, record=FitRecord(), examples=None)
 
 
 def transplant(model: Model, config: Config) -> Model:

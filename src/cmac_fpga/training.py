@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from cmac_fpga.composing import CHANGEABLE, compose
+from cmac_fpga.composing import CHANGEABLE, compose, in_loop
 from cmac_fpga.fitting.coverage import count_visits, describe_coverage
 from cmac_fpga.fitting.epochs import Trainer, is_recurrent, score, stop_early
 from cmac_fpga.fitting.limits import Limits
@@ -20,7 +20,7 @@ from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.formats import Ints
 from cmac_fpga.golden.learner import FloatLearner, Learner
-from cmac_fpga.golden.recipe import CONTROLLER, Recipe
+from cmac_fpga.golden.recipe import Recipe
 from cmac_fpga.model import FitRecord, Model
 from cmac_fpga.rows import as_samples, by_name, frame_names
 from cmac_fpga.running import warn_outside
@@ -110,7 +110,7 @@ def fit(
         weights = fill_unvisited(config, weights, count_visits(config, data[0]))
 
     record |= trained | {"rows": len(data[0]), "scored_on": "training" if test is None else "test"}
-    record["rmse"] = score(Learner(config, weights.copy()), scored)
+    record["rmse"] = score(Learner(config, weights), scored)
     if baselines and epochs != 0:
         surveyed = job.held_out(SURVEY_ROWS)
         from cmac_fpga.fitting.baselines import baseline_errors
@@ -124,7 +124,7 @@ def fit(
     shown = np.random.default_rng(seed).permutation(len(scored[0]))[:EXAMPLE_ROWS]
     examples = np.hstack([scored[0][shown], scored[1][shown]])
     model = Model(config, weights, FitRecord(**record, **coverage), examples, visits)
-    return _in_loop(model, whole) if whole else model
+    return compose(model, whole.composition, **_loop_settings(whole)) if whole else model
 
 
 def _check_solver(recipe: Recipe) -> None:
@@ -142,10 +142,6 @@ def _check_solver(recipe: Recipe) -> None:
 
 def _loop_settings(whole: Recipe) -> dict[str, Any]:
     return whole.model_dump(include=set(CHANGEABLE), exclude_unset=True)
-
-
-def _in_loop(model: Model, whole: Recipe) -> Model:
-    return compose(model, whole.composition, **_loop_settings(whole))
 
 
 @dataclass(frozen=True)
@@ -167,9 +163,8 @@ class Job:
             settings["centred"] = False
         if getattr(whole.composition, "pair", False):
             settings = {"linear": False, "addressing": "direct"} | settings
-        guards = (CONTROLLER if isinstance(whole.composition, Pid) else {}) | _loop_settings(whole)
         limits = self.limits.on(
-            lambda table: table.changed(composition=whole.composition, **guards)
+            partial(in_loop, spec=whole.composition, settings=_loop_settings(whole))
         )
         return Recipe.parse(settings), replace(self, limits=limits)
 
