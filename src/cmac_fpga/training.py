@@ -1,8 +1,9 @@
 """`fit`: from rows to a trained model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ from cmac_fpga.fitting.splits import VALIDATION_SHARE, Samples, Split, hold_out,
 from cmac_fpga.golden.compositions import Classifier, Loop, Pid
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
-from cmac_fpga.golden.formats import Ints
+from cmac_fpga.golden.formats import Ints, Reals
 from cmac_fpga.golden.learner import FloatLearner, Learner
 from cmac_fpga.golden.recipe import Recipe
 from cmac_fpga.model import FitRecord, Model
@@ -144,6 +145,10 @@ def _loop_settings(whole: Recipe) -> dict[str, Any]:
     return whole.model_dump(include=set(CHANGEABLE), exclude_unset=True)
 
 
+def _ranges(config: Config) -> object:
+    return tuple((column.low, column.high, column.periodic) for column in config.inputs)
+
+
 @dataclass(frozen=True)
 class Job:
     """The steps of one fit. SciPy and the tuner load only when a step needs them."""
@@ -155,6 +160,8 @@ class Job:
     split: str
     seed: int
     recurrent: bool
+    _lines: dict[object, object] = field(default_factory=dict, init=False)
+    """The linear term, by the inputs' ranges."""
 
     def for_table_of(self, whole: Recipe) -> tuple[Recipe, "Job"]:
         """A loop's table is fitted by itself, without the loop's rate and guards."""
@@ -168,11 +175,25 @@ class Job:
         )
         return Recipe.parse(settings), replace(self, limits=limits)
 
+    @cached_property
+    def _extremes(self) -> list[Reals]:
+        return [np.array([(c.min(), c.max()) for c in rows.T]).T for rows in self.data]
+
     def resolve(self, recipe: Recipe) -> Config:
+        """Only the linear term needs every row, and all of a search's candidates share it."""
+        names = self.inputs, self.outputs
+        with suppress(CmacError):  # the whole recipe, below, has the last word
+            table = recipe.changed(linear=False).resolve(*names, *self._extremes)
+            if not recipe.linear:
+                return table
+            if lines := self._lines.get(_ranges(table)):
+                return table.changed(lines=lines)
         try:
-            return recipe.resolve(self.inputs, self.outputs, *self.data)
+            config = recipe.resolve(*names, *self.data)
         except CmacError as error:
             raise CmacError("from 1 sample, " * (len(self.data[0]) == 1) + str(error)) from None
+        self._lines[_ranges(config)] = config.lines
+        return config
 
     def held_out(
         self, most: int | None = None, share: float = VALIDATION_SHARE
@@ -188,15 +209,16 @@ class Job:
     def tune(
         self, recipe: Recipe, epochs: int | None, n_jobs: int | None
     ) -> tuple[Recipe, dict[str, Any]]:
+        from cmac_fpga.fitting.candidates import Candidates, judge_by_kernel
         from cmac_fpga.fitting.online import choose_rule, choose_word, judge_by_epochs
-        from cmac_fpga.fitting.tuner import Tuner, judge_by_kernel
+        from cmac_fpga.fitting.tuner import Tuner
 
         if "solver" in recipe.model_fields_set and recipe.solver == "epochs":
             split = Split(*self.held_out(SEARCH_ROWS // 2, share=0.25))
             judge = partial(judge_by_epochs, epochs=epochs, seed=self.seed)
         else:
             split, judge = self.kernel_split(SEARCH_ROWS), judge_by_kernel  # type: ignore[assignment]
-        tuned = Tuner(recipe, self.resolve, split, judge, self.limits, n_jobs).run()
+        tuned = Tuner(Candidates(recipe, self.resolve, split, judge, self.limits, n_jobs)).run()
 
         def allowed(candidate: Recipe) -> Config | None:
             try:

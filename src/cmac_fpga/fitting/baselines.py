@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from threadpoolctl import threadpool_limits
 
 from cmac_fpga.fitting.epochs import MAX_EPOCHS, PATIENCE
 from cmac_fpga.fitting.splits import Samples, rmse
@@ -117,6 +118,7 @@ def baseline_errors(
     (x, y), points, (mean, size) = standard(training), standard(scored)[0], scales[1]
     repeats = (-(-EPOCH_ROWS // len(x)), 1)
     mlp = Mlp(x.shape[1], y.shape[1], seed, rate=0.02, spread=3)
-    mlp.fit((np.tile(x, repeats), np.tile(y, repeats)), standard(validation), decay=0.8)
+    with threadpool_limits(1):  # BLAS's other threads would spin through every epoch
+        mlp.fit((np.tile(x, repeats), np.tile(y, repeats)), standard(validation), decay=0.8)
     fits = {"linear": points @ np.linalg.lstsq(x, y)[0], "mlp": mlp.predict(points)}
     return {name: rmse(mean + size * values, scored[1]) for name, values in fits.items()}

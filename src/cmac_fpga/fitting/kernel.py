@@ -7,14 +7,14 @@ of the two systems is factorised; where both are large, conjugate gradients solv
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from cmac_fpga.fitting.coverage import features
+from cmac_fpga.fitting.products import normal_product, times_upper, upper_gram
 from cmac_fpga.fitting.splits import Samples, Split, rmse
 from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
@@ -67,7 +67,9 @@ class Problem:
         self._used[cells] = True
         columns = (np.cumsum(self._used, dtype=np.int32) - 1)[cells]
         starts = np.arange(0, cells.size + 1, config.grids, dtype=np.int32)
-        entries = ((gains * self._prior).ravel(), columns.ravel(), starts)
+        gains *= self._prior
+        self._entries = columns.view(np.uint32), gains
+        entries = (gains.ravel(), columns.ravel(), starts)
         self._matrix = sparse.csr_array(entries, (len(cells), int(self._used.sum())))
         self._dual = self._matrix.shape[0] <= self._matrix.shape[1]
         self.seconds = cells.size * (config.geometry.slots + 6) * 2.5e-9
@@ -80,15 +82,17 @@ class Problem:
         return np.clip((y - zero) / unit, word.low, word.high)
 
     @cached_property
-    def _gram(self) -> Reals:
+    def _gram(self) -> tuple[Reals, Reals]:
+        """The lower triangle, in LAPACK's order to save a transposition; and the diagonal."""
         rows = self._matrix.T.tocsr() if self._dual else self._matrix
         self.seconds += 0.5e-9 * float(np.sum(np.diff(rows.indptr) ** 2.0))
-        return _lower_gram(rows.indptr, rows.indices, rows.data, rows.shape[1])
+        gram = upper_gram(rows.indptr, rows.indices, rows.data, rows.shape[1]).T
+        return gram, gram.diagonal().copy()
 
     def _factor(self, ridge: float) -> Reals:
-        system = self._gram.copy()
+        system, diagonal = self._gram
         self.seconds += len(system) ** 3 * 1e-11 + system.size * 1e-8
-        system.flat[:: len(system) + 1] += ridge
+        np.fill_diagonal(system, diagonal + ridge)
         return np.asarray(np.linalg.cholesky(system), np.float64)
 
     def weights(self, ridge: float) -> Reals:
@@ -108,15 +112,14 @@ class Problem:
     def _iterate(self, ridge: float) -> Reals:
         """Each call goes on from the last one's answer."""
         a, size = self._matrix, self._matrix.shape[1]
-        transposed = a.T
         normal = LinearOperator(
-            (size, size), lambda w: transposed @ (a @ w) + ridge * w, dtype=float
+            (size, size), lambda w: normal_product(*self._entries, w) + ridge * w, dtype=float
         )
         most = min(
             self._effort.iterations, max(25, int(self._effort.work / a.nnz / len(self._guess.T)))
         )
         self.seconds += most * len(self._guess.T) * (a.nnz * 1.4e-9 + size * 3e-9)
-        for guess, wanted in zip(self._guess.T, (transposed @ self._targets).T, strict=True):
+        for guess, wanted in zip(self._guess.T, (a.T @ self._targets).T, strict=True):
             guess[:] = cg(normal, wanted, guess, rtol=1e-7, maxiter=most)[0]
         return self._guess
 
@@ -130,7 +133,7 @@ class Problem:
         targets = self._codes(validation[1]) - linear
 
         def held_out(ridge: float) -> Reals:
-            active = self.weights(ridge).reshape(len(self._used), -1)[cells]
+            active = self.weights(ridge).reshape(len(self._used), -1).take(cells, axis=0)
             return np.asarray((targets - np.einsum("ng,ngo->no", gains, active)) * unit)
 
         return held_out
@@ -142,7 +145,7 @@ class Problem:
             fitted = inverse @ (inverse.T @ self._targets)
             return np.asarray(fitted / np.einsum("ij,ij->i", inverse, inverse)[:, None])
         self.seconds += self._matrix.nnz * len(inverse) * 3e-10
-        basis = self._matrix @ np.ascontiguousarray(inverse)
+        basis = times_upper(*self._entries, np.ascontiguousarray(inverse))
         errors = self._targets - basis @ (basis.T @ self._targets)
         return np.asarray(
             errors / np.maximum(1 - np.einsum("ij,ij->i", basis, basis), 1e-12)[:, None]
@@ -231,15 +234,3 @@ def predict_exactly(config: Config, exact: Reals, x: Reals) -> Reals:
         parts.append(linear + np.einsum("ng,ngo->no", gains, table[cells]))
     word = config.arithmetic.weight
     return decode_outputs(config, np.vstack(parts).clip(word.low, word.high))
-
-
-@njit(cache=True, nogil=True)
-def _lower_gram(starts: Any, columns: Any, values: Reals, size: int) -> Reals:
-    """The lower triangle of A'A, for A in compressed rows with rising columns."""
-    gram = np.zeros((size, size))
-    for row in range(len(starts) - 1):
-        for i in range(starts[row], starts[row + 1]):
-            line, value = gram[columns[i]], values[i]
-            for j in range(starts[row], i + 1):
-                line[np.uint32(columns[j])] += value * values[j]
-    return gram
