@@ -2,13 +2,12 @@
 
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.golden.errors import CmacError, explain
 
 PathLike = str | os.PathLike[str]
 
@@ -29,27 +28,36 @@ def check_writable(path: PathLike, *, folder: bool = False) -> None:
         raise CmacError(f"cannot write {path}: {parent} is not a writable folder")
 
 
-@contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path, which takes the place of `path` only if the block succeeds."""
-    check_writable(path)
-    path = Path(path).resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
-    try:
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
-def write_files(folder: PathLike, files: dict[str, str | bytes]) -> None:
+def write_files(folder: PathLike, files: Mapping[str, str | bytes]) -> None:
     """Write all of the files, or on any failure leave the folder's files as they were."""
-    if not files:
-        return
-    (name, content), *rest = files.items()
-    with replacing(Path(folder) / name) as scratch:
-        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
-        write_files(folder, dict(rest))
+    moves: dict[Path, Path] = {}
+    try:
+        for name, content in files.items():
+            check_writable(path := (Path(folder) / name).resolve())
+            moves[scratch := path.with_name(f".{uuid.uuid4().hex}{path.suffix}")] = path
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with scratch.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())  # some file systems only now find that they are full
+        try:
+            _move(moves)
+        except KeyboardInterrupt:  # too late to go back, and old and new files must not mix
+            _move(moves)
+            raise
+    except OSError as error:
+        error.filename = path
+        raise CmacError(f"cannot write {explain(error)}") from None
+    finally:
+        for scratch in moves:
+            scratch.unlink(missing_ok=True)
+
+
+def write_file(path: PathLike, content: str | bytes) -> None:
+    write_files(Path(path).parent, {Path(path).name: content})
+
+
+def _move(moves: dict[Path, Path]) -> None:
+    for scratch, path in moves.items():
+        if scratch.exists():
+            scratch.replace(path)

@@ -1,6 +1,7 @@
 """Programs that have no Python package, from conda-forge, without root."""
 
 import asyncio
+import shutil
 from pathlib import Path
 
 from filelock import FileLock
@@ -22,6 +23,9 @@ def fetch_program(folder: str, package: str, program: str) -> Path:
         if not (prefix / "bin" / program).exists():
             try:
                 asyncio.run(fetch())
-            except Exception as error:  # rattler's errors have no common base
+            except BaseException as error:  # rattler's errors have no common base
+                shutil.rmtree(prefix, ignore_errors=True)  # half of it would pass for the whole
+                if not isinstance(error, Exception):
+                    raise
                 raise CmacError(f"could not fetch {package} from conda-forge: {error}") from None
     return prefix / "bin" / program

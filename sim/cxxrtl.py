@@ -14,7 +14,7 @@ from typing import Any
 from filelock import FileLock
 
 from cmac_fpga.golden.errors import CmacError
-from cmac_fpga.golden.files import cache_folder, write_files
+from cmac_fpga.golden.files import cache_folder, write_file
 from cmac_fpga.hdl.toolchain import gateware_version, run_program, run_yosys, to_rtlil
 
 SCRIPT = (
@@ -31,7 +31,7 @@ def compiled(shim: str, key: str, design: Callable[[], Any]) -> ctypes.CDLL:
     library = cache_folder("compiled") / f"{digest.hexdigest()[:32]}.so"
     with FileLock(f"{library}.lock"):
         if not library.exists():
-            write_files(library.parent, {library.name: _compile(shim, sources, design)})
+            write_file(library, _compile(shim, sources, design))
     return ctypes.CDLL(str(library))
 
 

@@ -9,14 +9,17 @@ from pathlib import Path
 import designs
 import numpy as np
 import pytest
+from amaranth import Const, Module, Signal
+from amaranth.sim import Simulator
 
-from cmac_fpga import CmacError, board_fits, build, fit, flash, reweight
+from cmac_fpga import CmacError, board_fits, build, fit, flash, learn, reweight
 from cmac_fpga.boards import ram_map
 from cmac_fpga.boards.clocks import fastest_setting
 from cmac_fpga.boards.estimate import estimate, fitting_designs
 from cmac_fpga.boards.flow import Flow
 from cmac_fpga.boards.routed import Routed
 from cmac_fpga.boards.table import BOARDS, Board
+from cmac_fpga.boards.top import add_domains
 from cmac_fpga.golden.recipe import Recipe
 from cmac_fpga.hdl.bank import bank_words, to_banks
 from cmac_fpga.hdl.toolchain import run_tool
@@ -46,12 +49,22 @@ def check_build(folder, model, report):
     return routed
 
 
-def test_a_build_for_a_board_of_ones_own(tmp_path):
+def check_smallest_error(output, page):
+    """The report's figure, in the user's units, is where learning really starts."""
+    least, unit = output["smallest_error"], output["resolution"]
+    for error, moves in ((least, True), (least - unit, False)):
+        learned, _ = learn(MODEL, [[0.5, 0.5]], [error], errors=True)
+        assert (learned.weights != MODEL.weights).any() == moves
+    assert "Smallest error that moves a weight" in page and f"<td>{least:.3g}\n" in page
+
+
+def test_a_build_for_a_board_of_ones_own(tmp_path, monkeypatch):
     (board := tmp_path / "mine.toml").write_text(OWN_BOARD.format(folder=tmp_path))
     report = build(MODEL, board, out := tmp_path / "out", lanes=1)
     routed = check_build(out, MODEL, report)
     assert report["updates_per_second"] == report["clock_mhz"] * 1e6 / routed.timing.interval
     page = (out / "report.html").read_text()
+    check_smallest_error(report["fixed_point"]["outputs"][0], page)
     assert "&lt;script&gt;" in page and "<script" not in page and 'src="http' not in page
     flash(out)
     assert (tmp_path / "cmac.bin").read_bytes() == (out / "cmac.bin").read_bytes()
@@ -64,6 +77,12 @@ def test_a_build_for_a_board_of_ones_own(tmp_path):
     with pytest.raises(CmacError, match="timing is not met"):
         build(MODEL, board, out, lanes=1, clock_mhz=250)
     assert before == {path: path.read_bytes() for path in out.iterdir()}
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(CmacError, match="does not hold the model's"),
+    ):
+        patch.setattr(ram_map, "write_banks", lambda text, *_: text)
+        reweight(MODEL, out)
 
     # icebram, given the same placeholders and weights, must make the same chip.
     held = ram_map.read_banks(routed.text, routed.strips, 12)[0, :256]
@@ -97,6 +116,26 @@ def test_a_streaming_build_for_an_ecp5(cli, tmp_path):
 def test_the_pll_comes_close_from_below(family, source):
     for limit in np.linspace(20, 220, 23):
         assert 0.96 * limit < fastest_setting(family, source, limit).mhz <= limit + 1e-6
+
+
+@pytest.mark.parametrize("mhz", [12, 100])
+def test_the_board_holds_off_until_its_block_ram_can_be_read(mhz):
+    """On an iCE40 that takes some 3 us from configuration, even if the PLL is locked at once."""
+    m, clock, seen, started = Module(), Signal(), [], [Signal(), Signal()]
+    add_domains(m, clock, clock, Const(1), mhz)
+    m.d.sync += started[0].eq(1)
+    m.d.link += started[1].eq(1)
+
+    async def bench(context):
+        for _ in range(50 * mhz):
+            context.set(clock, 1)
+            context.set(clock, 0)
+            seen.append(sum(map(context.get, started)))
+
+    simulator = Simulator(m)
+    simulator.add_testbench(bench)
+    simulator.run()
+    assert not any(seen[: 20 * mhz]) and seen[-1] == 2
 
 
 def test_the_fastest_schedule_that_fits_is_chosen():

@@ -1,10 +1,14 @@
 """From a model to a bitstream and its report, and on to the board."""
 
+import hashlib
 import json
 import logging
 import shlex
 import shutil
 import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +18,7 @@ from cmac_fpga.boards.flow import TooLargeError, route
 from cmac_fpga.boards.routed import Routed
 from cmac_fpga.boards.table import BOARDS, Board
 from cmac_fpga.golden.errors import CmacError
-from cmac_fpga.golden.files import PathLike, check_writable, write_files
+from cmac_fpga.golden.files import PathLike, cache_folder, check_writable, write_files
 from cmac_fpga.golden.registers import fingerprint
 from cmac_fpga.model import Model
 from cmac_fpga.report import figures, render_report
@@ -37,33 +41,63 @@ def build(
 
     The schedule and lane count are the fastest that fit, unless given. A failure changes no file.
     """
-    board = Board.find(board)
-    check_writable(folder, folder=True)
-    if not (clock_mhz is None or 0 < clock_mhz <= 400) or not 0 <= seed < 1 << 31:
-        raise CmacError(
-            f"the clock must be 0 to 400 MHz and the seed 0 or more: {clock_mhz}, {seed}"
-        )
-    *faster, slowest = fitting_designs(model.config, board, schedule, lanes)
-    for design in faster:
-        try:
-            return _finish(model, route(design, board, seed=seed, clock_mhz=clock_mhz), folder)
-        except TooLargeError:
-            log.warning("%s turned out too large; trying the next", design.schedule)
-    return _finish(model, route(slowest, board, seed=seed, clock_mhz=clock_mhz), folder)
+    with _superseding(folder):
+        board = Board.find(board)
+        if not (clock_mhz is None or 0 < clock_mhz <= 400) or not 0 <= seed < 1 << 31:
+            raise CmacError(
+                f"the clock must be 0 to 400 MHz and the seed 0 or more: {clock_mhz}, {seed}"
+            )
+        *faster, slowest = fitting_designs(model.config, board, schedule, lanes)
+        for design in faster:
+            try:
+                return _finish(model, route(design, board, seed=seed, clock_mhz=clock_mhz), folder)
+            except TooLargeError:
+                log.warning("%s turned out too large; trying the next", design.schedule)
+        return _finish(model, route(slowest, board, seed=seed, clock_mhz=clock_mhz), folder)
 
 
 def reweight(model: Model, built: PathLike, folder: PathLike | None = None) -> dict[str, Any]:
     """Put the model's weights into the build in `built`, without place-and-route."""
-    routed = Routed.read(Path(built) / ROUTED)
-    if fingerprint(routed.config) != fingerprint(model.config):
-        raise CmacError(f"{built} was built for another configuration; use `cmac-fpga build`")
-    if routed.config.rate != model.config.rate:
-        log.warning("the bitstream keeps its power-up rate of %g", routed.config.rate)
-    if routed.config.knob_codes != model.config.knob_codes:
-        log.warning("the bitstream keeps its power-up settings: %s", routed.config.knob_codes)
-    if not routed.strips:
-        raise CmacError(f"{built} keeps its weights in SPRAM, which only the driver can load")
-    return _finish(model, routed, built if folder is None else folder)
+    with _superseding(folder := built if folder is None else folder):
+        routed = Routed.read(Path(built) / ROUTED)
+        if fingerprint(routed.config) != fingerprint(model.config):
+            raise CmacError(f"{built} was built for another configuration; use `cmac-fpga build`")
+        if routed.config.rate != model.config.rate:
+            log.warning("the bitstream keeps its power-up rate of %g", routed.config.rate)
+        if routed.config.knob_codes != model.config.knob_codes:
+            log.warning("the bitstream keeps its power-up settings: %s", routed.config.knob_codes)
+        if not routed.strips:
+            raise CmacError(f"{built} keeps its weights in SPRAM, which only the driver can load")
+        return _finish(model, routed, folder)
+
+
+@contextmanager
+def _superseding(folder: PathLike) -> Iterator[None]:
+    """If the block fails or is killed, the folder's earlier build stays marked as out of date."""
+    check_writable(folder, folder=True)
+    if not (Path(folder) / ROUTED).is_file():
+        yield
+        return
+    mark = _mark(folder)
+    try:
+        mark.touch()
+        yield
+    except BaseException as error:
+        error.add_note(_still_holds(folder))
+        raise
+    mark.unlink(missing_ok=True)
+
+
+def _mark(folder: PathLike) -> Path:
+    """It is in the cache, since a failure changes nothing in the folder."""
+    routed = (Path(folder) / ROUTED).resolve()
+    key = repr((routed, routed.stat().st_mtime_ns))
+    return cache_folder("superseded") / hashlib.sha256(key.encode()).hexdigest()[:32]
+
+
+def _still_holds(folder: PathLike) -> str:
+    when = time.localtime((Path(folder) / ROUTED).stat().st_mtime)
+    return f"{folder} still holds the build of {time.strftime('%Y-%m-%d %H:%M:%S', when)}"
 
 
 def _finish(model: Model, routed: Routed, folder: PathLike) -> dict[str, Any]:
@@ -87,6 +121,10 @@ def flash(built: PathLike) -> None:
     command = [*routed.board.programmer, str(Path(built).resolve() / routed.bitstream_name)]
     if len(command) == 1:
         raise CmacError(f"the board {routed.board.name!r} names no `programmer`; add one and build")
+    if not Path(command[-1]).is_file():
+        raise CmacError(f"{command[-1]} is missing; run `cmac-fpga build` again")
+    if _mark(built).exists():
+        log.warning("the last build did not finish; %s, and that is loaded", _still_holds(built))
     if known is None or known.programmer != routed.board.programmer:
         log.warning("running %s", shlex.join(command))
     if not shutil.which(command[0]):

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.golden.errors import CmacError, explain
 
 
 def _count(text: str) -> int:
@@ -192,7 +192,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
     logging.basicConfig(format="cmac-fpga: %(message)s")
     warnings.filterwarnings("ignore", ".* created but never used")  # Amaranth's, after an error
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
+    for number in signal.Signals:  # like Ctrl-C, so that tools stop and scratch files go
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     # Collections during the imports and at exit are a quarter of a small command's time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
@@ -203,14 +205,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    except MemoryError:
-        print("cmac-fpga: error: out of memory; use fewer rows or weights", file=sys.stderr)
-        return 1
-    except (CmacError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}" if named else error  # type: ignore[union-attr]
-        print(f"cmac-fpga: error: {message}", file=sys.stderr)
-        return 1
+    except KeyboardInterrupt as error:
+        return _fail(error, "interrupted", 128 + signal.SIGINT)
+    except MemoryError as error:
+        return _fail(error, "error: out of memory; use fewer rows or weights")
+    except OSError as error:
+        return _fail(error, f"error: {explain(error)}")
+    except CmacError as error:
+        return _fail(error, f"error: {error}")
     return status or 0
+
+
+def _fail(error: BaseException, message: str, status: int = 1) -> int:
+    notes = getattr(error, "__notes__", ())
+    print(f"cmac-fpga: {message}", *(f"({note})" for note in notes), file=sys.stderr)
+    return status

@@ -1,25 +1,27 @@
 """A model, and its file. docs/settings.md describes the format."""
 
+import io
 import json
 import zipfile
-import zlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from cmac_fpga.archives import DAMAGE, array_layout, open_member
 from cmac_fpga.golden.batch import check_fits
 from cmac_fpga.golden.checked import Checked
 from cmac_fpga.golden.compositions import Classifier
-from cmac_fpga.golden.config import MAX_WEIGHTS, Config
+from cmac_fpga.golden.config import Config
 from cmac_fpga.golden.errors import CmacError
-from cmac_fpga.golden.files import PathLike, replacing
+from cmac_fpga.golden.files import PathLike, write_file
 from cmac_fpga.golden.formats import Ints, Reals
 
 FORMAT = "cmac-fpga model"
 VERSION = 2
-MAX_FILE_BYTES = 8 * MAX_WEIGHTS + (1 << 24)
+MAX_JSON_BYTES = 1 << 22
+MAX_EXAMPLE_VALUES = 1 << 22
 
 
 class FitRecord(Checked):
@@ -86,7 +88,8 @@ class Model:
         header["fit"] = self.record.model_dump()
         arrays = {"weights.npy": self.weights.astype("<i4"), "examples.npy": self.examples}
         arrays["visits.npy"] = self.visits
-        with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
             # A ZipInfo carries no time, so equal models give equal bytes.
             archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(header, indent=1))
             for name, array in arrays.items():
@@ -95,6 +98,7 @@ class Model:
                     entry.compress_type = zipfile.ZIP_DEFLATED
                     with archive.open(entry, "w") as member:
                         np.save(member, array, allow_pickle=False)
+        write_file(path, packed.getvalue())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -104,54 +108,46 @@ class Model:
                     return cls._read(archive)
             except _NewerFormatError as error:
                 raise CmacError(f"{path}: {error}") from None
-            except (
-                zipfile.BadZipFile,
-                zlib.error,
-                EOFError,
-                LookupError,
-                MemoryError,
-                OSError,
-                RuntimeError,
-                TypeError,
-                ValueError,
-            ) as error:
+            except DAMAGE as error:
                 raise CmacError(
                     f"{path} is damaged or is not a model ({error}); use a file that `fit` wrote"
                 ) from None
 
     @classmethod
     def _read(cls, archive: zipfile.ZipFile) -> Self:
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_FILE_BYTES:
-            raise ValueError("it is larger than any model")
-        if archive.testzip():
-            raise ValueError("a checksum is wrong")
-        header = json.loads(archive.read("model.json"))
+        with open_member(archive, "model.json") as member:
+            text = member.read(MAX_JSON_BYTES + 1)
+        if len(text) > MAX_JSON_BYTES:
+            raise ValueError(f"model.json is over {MAX_JSON_BYTES:,} bytes")
+        header = json.loads(text)
         if header["format"] != FORMAT:
-            raise ValueError(f"its format is {header['format']!r}")
+            raise ValueError(f"its format is {header['format']!r:.80}")
         if header["version"] > VERSION:
             raise _NewerFormatError(f"format {header['version']} is newer; upgrade cmac-fpga")
         config, record = Config.parse(header["config"]), FitRecord.parse(header["fit"])
-
-        def array(name: str) -> Any:
-            return np.load(archive.open(name), allow_pickle=False)
-
-        weights = array("weights.npy")
+        weights = _array(archive, "weights.npy", config.weight_count)
         if weights.shape != config.table_shape:
             raise ValueError(f"its weights are {weights.shape}, not {config.table_shape}")
         check_fits(weights, config.arithmetic.weight, "a weight")
-        examples = None
+        examples = visits = None
         if record.rows and record.accuracy is None:
-            examples = (
-                array("examples.npy")
-                .astype(np.float64)
-                .reshape(-1, len(config.inputs + config.outputs))
-            )
-        visits = (
-            None
-            if record.covered is None
-            else array("visits.npy").astype(np.int32).reshape(config.cells)
-        )
+            examples = _array(archive, "examples.npy", MAX_EXAMPLE_VALUES).astype(np.float64)
+            examples = examples.reshape(-1, len(config.inputs + config.outputs))
+        if record.covered is not None:
+            visits = _array(archive, "visits.npy", config.cells).astype(np.int32)
+            visits = visits.reshape(config.cells)
         return cls(config, np.ascontiguousarray(weights, np.int32), record, examples, visits)
+
+
+def _array(archive: zipfile.ZipFile, name: str, most: int) -> Any:
+    with open_member(archive, name) as member:
+        layout = array_layout(member)
+        if layout.dtype.kind not in "iuf" or layout.values > most:
+            raise ValueError(f"{name} holds {layout.dtype}{list(layout.shape)}")
+        array = np.load(member, allow_pickle=False)
+        if member.read(1):  # reaching its end is also what checks a member's CRC
+            raise ValueError(f"{name} has more than its array")
+    return array
 
 
 class _NewerFormatError(Exception):
