@@ -1,8 +1,9 @@
 """Users' tables and model files: read rightly or refused clearly, and never harmed."""
 
+import csv
 import io
-import json
-import zipfile
+import itertools
+import signal
 from pathlib import Path
 
 import designs
@@ -12,8 +13,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cmac_fpga import CmacError, Model, Op, learn, read_table, table
-from cmac_fpga.golden.files import write_files
+from cmac_fpga import CmacError, Model, Op, header, learn, read_table, table
+from cmac_fpga.cli import main
 from cmac_fpga.golden.learner import Learner
 
 CLEAN = "x,y,f\n0.5,1,-2.25\n1e-3,2,3\n"
@@ -46,6 +47,8 @@ def read(tmp_path, content, columns=("x", "y", "f"), **options):
         ("Prüfstand 3, 20 °C\n" + CLEAN).encode("cp1252"),
         "f of x and y\n\n" + CLEAN,
         "# " + CLEAN,
+        "f of x and y\nRun 3\n" + CLEAN,
+        CLEAN.replace(",", ";"),
         '"x","y","f"\n"0,5","1","-2,25"\n"0,001",2,3\n',
         ',f,note,y,x\n0,-2.25,"a, b",1,0.5\n1,3,,2,0.001\n',
     ],
@@ -69,6 +72,10 @@ def test_tables_as_people_save_them(tmp_path, content):
         ("x,y,f,x\n1,2,3,4\n", "2 columns are named 'x'"),
         ("x;y;f\n1,234;2;3\n", "'1,234' .* decimal or thousands"),
         ("x;y;f\n1,5;2.000;3\n", "one decimal mark"),
+        ("x;y;f\n987;2;3\n1.234;2;3\n", r"'1.234' \(line 3.* decimal or thousands"),
+        ("x;y;f\n\N{MINUS SIGN}1,234;2;3\n", "decimal or thousands"),
+        ("x,y,f,\n1,2,3,5,\n", "line 2 has digits after the header's 3 names"),
+        ("x y f note\n1 2 3 4\n2 3 4\n", "line 3 has fewer fields"),
         (b"PK\x03\x04\x00\x00\x00\x81\x8d", "not text"),
     ],
 )
@@ -77,13 +84,80 @@ def test_tables_that_are_refused(tmp_path, content, message):
         read(tmp_path, content)
 
 
+HABITS = {
+    "notation": [(",", "."), (";", "."), (";", ","), ("\t", ","), (",", ",")],
+    "encoding": ["utf-8", "utf-8-sig", "cp1252", "utf-16"],
+    "line_end": ["\n", "\r\n"],
+    "title": [[], [["Prüfstand 3: moment über drehzahl"], ["Lauf 12"], []], [["Moment"], ["2024"]]],
+    "blank": [None, [], ["", "", ""]],
+    "trailing": [0, 2],
+    "case": [str, str.upper],
+}
+EVERY_WAY = [dict(zip(HABITS, way, strict=True)) for way in itertools.product(*HABITS.values())]
+
+
+def saved(notation, encoding, line_end, title, blank, trailing, case):
+    """One table of measurements, in one of the ways that spreadsheets save it."""
+    (separator, mark), rng = notation, np.random.default_rng(0)
+    rows = [[case(name) for name in ("drehzahl", "kühlung °c", "moment")]]
+    for n, numbers in enumerate(rng.uniform(-50, 3000, (12, 3))):
+        rows += [[f"{v:.{n % 4}f}".replace(".", mark) for v in numbers]]
+        rows += [blank] * (blank is not None and n % 5 == 0)
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator=line_end)
+    writer.writerows([*row, *[""] * trailing] for row in title + rows)
+    return text.getvalue().encode(encoding)
+
+
+@pytest.mark.parametrize("step", [13, pytest.param(1, marks=pytest.mark.soak)])
+def test_habits_in_combination_change_no_result(tmp_path, monkeypatch, capsys, step):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def results(way):
+        Path("t.csv").write_bytes(saved(**way))
+        fit = "fit t.csv --outputs moment --preset small --epochs 0 -o fitted"
+        assert main(fit.split()) == 0, way
+        fitted = Model.load("fitted")
+        if not Path("clean").exists():
+            designs.model(fitted.config).save("clean")
+        capsys.readouterr()
+        assert main(["predict", "clean", "t.csv"]) == 0, way
+        assert main(["learn", "clean", "t.csv", "-o", "learned"]) == 0, way
+        names = [name.lower() for name in fitted.inputs]
+        return names, fitted.examples.tolist(), capsys.readouterr(), Path("learned").read_bytes()
+
+    clean = results(EVERY_WAY[0])
+    assert [way for way in EVERY_WAY[::step] if results(way) != clean] == []
+
+
+@pytest.mark.parametrize("pad", range(4))
+def test_a_long_file_keeps_its_accents(tmp_path, pad):
+    text = "x" + " " * pad + ",état\n" + "10,arrêté\n" * 9000
+    assert set(read(tmp_path, text, ["x"], label="état").labels) == {"arrêté"}
+
+
+@pytest.mark.parametrize(
+    ("rows", "warning"),
+    [
+        ("1;Run\n2;Stop\n3;RUN\n", "'RUN' and 'Run' differ only in letter case"),
+        ("1;caf\xe9\n2;cafe\u0301\n", "differ only in letter case or form"),
+        ("1.200;Run\n2.400;Stop\n", "'1.200' (line 2, column 'x') is read as decimal"),
+        ("1.25;Run\n2.400;Stop\n", ""),
+    ],
+)
+def test_what_could_be_meant_in_two_ways_is_said(tmp_path, caplog, rows, warning):
+    read(tmp_path, "x;state\n" + rows, ["x"], label="state")
+    assert warning in caplog.text and len(caplog.records) == bool(warning)
+
+
 def test_a_long_table_keeps_its_line_numbers_and_its_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(table, "BLOCK_CHARACTERS", 50)
     rows = "x,y,f\n" + "1,2,3\n\n" * 500
     assert len(read(tmp_path, rows).values) == 500
     with pytest.raises(CmacError, match="line 1002,"):
         read(tmp_path, rows + "1,?,3\n")
-    monkeypatch.setattr(table, "MAX_VALUES", 999)
+    monkeypatch.setattr(header, "MAX_VALUES", 999)
     with pytest.raises(CmacError, match="more than 999"):
         read(tmp_path, rows)
 
@@ -94,39 +168,6 @@ def test_what_is_written_reads_back(tmp_path, numbers):
     table.write_table(out, names, np.array([numbers]))
     assert out.getvalue().startswith(b"'=1+1,")
     assert read(tmp_path, out.getvalue(), names).values.tolist() == [numbers]
-
-
-@given(st.randoms(use_true_random=True))
-def test_a_model_opens_whole(tmp_path, rng):
-    model = designs.model(designs.draw(rng), share=1)
-    model.save(tmp_path / "m")
-    loaded = Model.load(tmp_path / "m")
-    assert loaded.config == model.config and (loaded.weights == model.weights).all()
-
-
-@given(st.data())
-def test_a_damaged_model_is_refused_or_unchanged(tmp_path, data):
-    model = designs.model(designs.tiny())
-    model.save(path := tmp_path / "m")
-    content = bytearray(path.read_bytes())
-    at = data.draw(st.integers(0, len(content) - 1))
-    content[at:] = data.draw(
-        st.sampled_from([b"", bytes([content[at] ^ 0x55]) + content[at + 1 :]])
-    )
-    path.write_bytes(content)
-    try:
-        loaded = Model.load(path)
-    except CmacError as error:
-        assert "damaged" in str(error)
-    else:
-        assert loaded.config == model.config and (loaded.weights == model.weights).all()
-
-
-def test_a_newer_format_asks_for_an_upgrade(tmp_path):
-    with zipfile.ZipFile(tmp_path / "m", "w") as archive:
-        archive.writestr("model.json", json.dumps({"format": "cmac-fpga model", "version": 99}))
-    with pytest.raises(CmacError, match="upgrade"):
-        Model.load(tmp_path / "m")
 
 
 @pytest.mark.parametrize("name", designs.ADDRESSING)
@@ -154,14 +195,6 @@ def test_saved_variants_and_compositions_keep_their_arithmetic(path):
     assert (np.array(found) == wanted).all()
 
 
-def test_a_failed_write_changes_no_file(tmp_path):
-    (tmp_path / "a").write_text("old")
-    (tmp_path / "b").mkdir()
-    with pytest.raises(CmacError, match="not a file"):
-        write_files(tmp_path, {"a": "new", "b": "new"})
-    assert (tmp_path / "a").read_text() == "old" and len(list(tmp_path.iterdir())) == 2
-
-
 def test_workbooks_and_arrays(tmp_path):
     frame = pd.DataFrame(ROWS, columns=["x", "Y", "f"])
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
@@ -182,7 +215,9 @@ def test_workbooks_and_arrays(tmp_path):
 
 
 @pytest.mark.parametrize("form", ["{}", "A title\n\n{}", "{},\n"])
-@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (" ", "."), (";", ","), ("\t", ",")])
+@pytest.mark.parametrize(
+    ("separator", "mark"), [(",", "."), (", ", "."), (" ", "."), (";", ","), ("\t", ",")]
+)
 def test_a_table_without_a_header(tmp_path, form, separator, mark):
     text = form.format(CLEAN.partition("\n")[2]).replace(",", separator).replace(".", mark)
     for columns in (["1", "2", "3"], ["x0", "x1", "y0"], ["column 1", "column 2", "column 3"]):

@@ -6,6 +6,7 @@ them, and the separator is the one that parts them. A table with no header has n
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,9 @@ from cmac_fpga.golden.columns import column_key, find_column
 from cmac_fpga.golden.errors import CmacError, suggest
 
 SEPARATORS = ",;\t| "
-_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,eE+-]*$")
+MAX_WIDTH = 1 << 14
+MAX_VALUES = 200_000_000
+_NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?[.,]?\d[\d.,eE+-]*(?<!,)$")
 
 
 class Header(NamedTuple):
@@ -23,6 +26,13 @@ class Header(NamedTuple):
     names: list[str]
     spelt: list[str] | None = None
     """The wanted columns among `names`, if they were asked for by their places."""
+
+
+def check_size(rows: int, columns: int) -> None:
+    if columns > MAX_WIDTH:
+        raise CmacError(f"there are more than {MAX_WIDTH:,} columns; keep those that you need")
+    if rows * columns > MAX_VALUES:
+        raise CmacError(f"there are more than {MAX_VALUES:,} numbers; split the file")
 
 
 def find_header(lines: list[str], columns: Sequence[str], names: Sequence[str] | None) -> Header:
@@ -70,6 +80,7 @@ def _find_bare(lines: list[str]) -> Header | None:
 def _split(line: str, separator: str) -> list[str]:
     line = line.strip() if separator == " " else line.rstrip("\n")
     fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    check_size(1, len(fields))
     return [field.strip() for field in fields]
 
 
@@ -85,6 +96,9 @@ def _find_names(lines: list[str], columns: Sequence[str]) -> Header:
         below = (_split(line, header.separator) for line in lines[header.line :])
         return any(map(_NUMBER.match, next(filter(any, below), [])))
 
+    def is_prose(header: Header) -> bool:
+        return header.separator == " " or sum(map(bool, header.names)) == 1
+
     def found(header: Header) -> int:
         return len(wanted & set(map(column_key, header.names)))
 
@@ -92,8 +106,8 @@ def _find_names(lines: list[str], columns: Sequence[str]) -> Header:
         return sum(bool(name) and not _NUMBER.match(name) for name in header.names)
 
     if complete := [header for header in candidates if found(header) == len(wanted)]:
-        # A title may mention the names too, but it has no numbers under it.
-        return next(filter(is_above_numbers, complete), complete[0])
+        # A title may mention the names too, but it is prose, and seldom has numbers under it.
+        return min(filter(is_above_numbers, complete), key=is_prose, default=complete[0])
     if not any(any(header.names) for header in candidates):
         raise CmacError("the file is empty; it needs a header and rows of numbers")
 
@@ -117,5 +131,8 @@ def choose(names: list[str], columns: Sequence[str], others: bool) -> list[int]:
         twice = next(names[i] for i in chosen if chosen.count(i) > 1)
         raise CmacError(f"the column {twice!r} is asked for twice; give each column one role")
     # A column without a name is a row index, or what a trailing separator leaves.
-    rest = (name for i, name in enumerate(names) if others and name and i not in chosen)
-    return chosen + [find_column(names, name) for name in rest]
+    rest = [i for i, name in enumerate(names) if others and name and i not in chosen]
+    counts = Counter(names)
+    for name in (names[i] for i in rest if counts[names[i]] > 1):
+        raise CmacError(f"{counts[name]} columns are named {name!r}; rename all but one")
+    return chosen + rest

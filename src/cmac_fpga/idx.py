@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from cmac_fpga.golden.compositions import MAX_BITS
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.files import PathLike
 
@@ -48,10 +49,15 @@ def _read(path: Path, dimensions: int) -> Bytes:
             magic, *shape = np.frombuffer(file.read(4 + 4 * dimensions), ">u4").tolist()
             if magic != 0x800 + dimensions or len(shape) != dimensions:
                 raise ValueError(f"it is not {dimensions} dimensions of bytes")
-            if math.prod(shape) > MAX_BYTES:
-                raise ValueError(f"it holds more than {MAX_BYTES:,} values")
-            return np.frombuffer(file.read(math.prod(shape) + 1), np.uint8).reshape(shape)
+            if not all(shape):
+                raise ValueError(f"its shape is {shape}")
+            if math.prod(shape) <= MAX_BYTES and math.prod(shape[1:]) <= MAX_BITS:
+                return np.frombuffer(file.read(math.prod(shape) + 1), np.uint8).reshape(shape)
     except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise CmacError(
             f"{path} is damaged or is not an IDX file ({error}); fetch it again"
         ) from None
+    raise CmacError(
+        f"{path} has {' x '.join(map(str, shape))} values, and the limits are {MAX_BYTES:,} in all "
+        f"and {MAX_BITS:,} in an image; use fewer or smaller images"
+    )

@@ -2,19 +2,22 @@
 
 import csv
 import io
+import math
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from cmac_fpga.archives import DAMAGE, Layout, array_layout, open_member
 from cmac_fpga.golden.errors import CmacError
+from cmac_fpga.header import check_size
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 ARRAYS = (".npy", ".npz")
 MAX_UNPACKED_BYTES = 1 << 31
+MAX_CELLS = 50_000_000
 
 
 def sheets_as_text(path: Path) -> list[str]:
@@ -23,7 +26,7 @@ def sheets_as_text(path: Path) -> list[str]:
         try:
             with zipfile.ZipFile(path) as archive:
                 size = sum(entry.file_size for entry in archive.infolist())
-        except zipfile.BadZipFile as error:
+        except DAMAGE as error:
             raise CmacError(f"it is damaged ({error}); save it again") from None
         if size > MAX_UNPACKED_BYTES:
             raise CmacError(f"it unpacks to more than {MAX_UNPACKED_BYTES:,} bytes; split it")
@@ -40,29 +43,49 @@ def _workbook(path: Path) -> list[str]:
             else cell
         )
 
+    texts, cells = [], 0
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        sheets = [
-            book.get_sheet_by_name(n, load_merged_cells=False).to_python(skip_empty_area=False)
-            for n in book.sheet_names
-        ]
+        for name in book.sheet_names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            rows, columns = (last + 1 for last in sheet.end or (0, 0))
+            if (cells := cells + rows * columns) > MAX_CELLS:
+                raise CmacError(
+                    f"the sheet {name!r} reaches row {rows:,} and column {columns:,}, and a "
+                    f"workbook may span {MAX_CELLS:,} cells; clear stray cells, or save it as CSV"
+                )
+            csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n").writerows(
+                map(plain, row) for row in sheet.to_python(skip_empty_area=False)
+            )
+            texts.append(text.getvalue())
     except CalamineError as error:
-        raise CmacError(f"it is damaged or is not a workbook ({error}); save it again") from None
-    texts = [io.StringIO() for _ in sheets]
-    for text, rows in zip(texts, sheets, strict=True):
-        csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
-            map(plain, row) for row in rows
-        )
-    return [text.getvalue() for text in texts]
+        raise CmacError(
+            f"it is damaged, too large or not a workbook ({error}); save its table as CSV"
+        ) from None
+    return texts
+
+
+def _layouts(path: Path) -> list[Layout]:
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":
+            file.seek(0)
+            return [array_layout(file)]
+        with zipfile.ZipFile(file) as archive:
+            return [array_layout(open_member(archive, name)) for name in archive.namelist()]
 
 
 def _arrays(path: Path) -> str:
     """A lone matrix has no header. In an archive, column k of a matrix `x` is named `xk`."""
     try:
+        layouts = _layouts(path)
+        check_size(sum(layout.values for layout in layouts), 1)
+        check_size(1, sum(math.prod(layout.shape[1:]) for layout in layouts))
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except (CmacError, FileNotFoundError, PermissionError):
+        raise
+    except (*DAMAGE, MemoryError) as error:
         raise CmacError(
             f"it is damaged or holds more than numbers ({error}); save it again"
         ) from None

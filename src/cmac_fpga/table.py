@@ -2,9 +2,11 @@
 
 import csv
 import io
+import logging
 import re
 import sys
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, TextIO
@@ -17,13 +19,16 @@ from numpy.typing import NDArray
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.files import PathLike
 from cmac_fpga.golden.formats import Reals
-from cmac_fpga.header import Header, choose, find_header
+from cmac_fpga.header import Header, check_size, choose, find_header
 from cmac_fpga.sheets import ARRAYS, WORKBOOKS, sheets_as_text
 
+log = logging.getLogger("cmac_fpga")
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""The first that suits is meant: almost any bytes would pass for the last."""
 HEADER_LINES = 100
 BLOCK_CHARACTERS = 1 << 23
-MAX_VALUES = 200_000_000
-_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+MAX_LINE_CHARACTERS = 1 << 20
+_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
 @dataclass(frozen=True)
@@ -42,11 +47,13 @@ def read_table(
     others: bool = False,
     header: Sequence[str] | None = None,
     label: str | None = None,
+    check: Callable[[list[str]], object] | None = None,
 ) -> Table:
     """The named columns in that order, and with `others` all the rest after them.
 
     A `path` of "-" is standard input. `header` names the columns of a table that has no header.
-    The column `label` is read as text, and is not among the values.
+    The column `label` is read as text, and is not among the values. `check` may refuse the values'
+    names, before any row is read.
     """
     wanted = [*filter(None, [label]), *columns]
     try:
@@ -54,10 +61,15 @@ def read_table(
         with text:
             chosen = choose(found.names, found.spelt or wanted, others)
             labelled = chosen.pop(0) if label else None
+            names = [found.names[i] for i in chosen]
+            if check:
+                check(names)
+            if Path(path).suffix.lower() not in WORKBOOKS + ARRAYS and Path(path).is_file():
+                _count_lines(Path(path), found.line, len(chosen))
             numbers = _Numbers(found, chosen, labelled)
             blocks = [numbers.parse("".join(head[found.line :]))]
             while block := text.read(BLOCK_CHARACTERS):
-                blocks.append(numbers.parse(block + text.readline()))
+                blocks.append(numbers.parse(block + _line(text)))
             numbers.finish()
     except csv.Error as error:
         raise CmacError(f"{path} is not a table ({error}); save it as CSV") from None
@@ -67,7 +79,38 @@ def read_table(
         raise CmacError(f"{path}: {error}") from None
     spelt = None if labelled is None else found.names[labelled]
     labels = np.concatenate(numbers.labels) if label else None
-    return Table([found.names[i] for i in chosen], np.concatenate(blocks), labels, spelt)
+    if labels is not None:
+        _warn_of_spellings(path, labels)
+    return Table(names, np.concatenate(blocks), labels, spelt)
+
+
+def _line(text: TextIO) -> str:
+    if len(line := text.readline(MAX_LINE_CHARACTERS)) == MAX_LINE_CHARACTERS:
+        raise CmacError(f"a line has {MAX_LINE_CHARACTERS:,} characters or more; save it as CSV")
+    return line
+
+
+def _count_lines(path: Path, above: int, columns: int) -> None:
+    """Refuse a file that is too long now, rather than when its numbers have filled the memory."""
+    lines = -above
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            check_size(lines, columns)
+
+
+def _warn_of_spellings(path: PathLike, labels: NDArray[np.str_]) -> None:
+    """Such labels can be meant as two, as the genotypes AA and Aa are."""
+    first: dict[str, str] = {}
+    for label in np.unique(labels).tolist():
+        other = first.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
+        if other != label:
+            log.warning(
+                "%s: the labels %a and %a differ only in letter case or form, and `fit` takes "
+                "them for two classes; if they are one, spell them alike",
+                *(path, other, label),
+            )
+            return
 
 
 def _open_table(
@@ -81,7 +124,7 @@ def _open_table(
         texts = [_open_text(path)]
     found, errors = [], []
     for text in texts:
-        head = [text.readline(BLOCK_CHARACTERS) for _ in range(HEADER_LINES)]
+        head = [_line(text) for _ in range(HEADER_LINES)]
         try:
             found.append((text, head, find_header(head, columns, names)))
         except CmacError as error:
@@ -118,11 +161,13 @@ def _open_text(path: PathLike) -> TextIO:
     source = sys.stdin.fileno() if path == "-" else Path(path)
     raw = io.BufferedReader(io.FileIO(source, closefd=path != "-"), 1 << 16)
     head = raw.peek()
-    head = head[: head.rfind(b"\n") // 2 * 2] if len(head) == 1 << 16 else head  # whole characters
-    match = from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if len(head) == 1 << 16:  # end on a whole character, in UTF-8 and UTF-16 alike
+        head = head[: next((n for n in range(len(head) - 2, 0, -2) if head[n] < 0x80), None)]
+    matches = from_bytes(head, cp_isolation=ENCODINGS, threshold=1)
+    match = min(matches, key=lambda m: ENCODINGS.index(m.encoding), default=None)
     if match is None or "\0" in str(match):
         raw.close()
-        raise CmacError("it is not text; save the table as CSV")
+        raise CmacError("it is not text; unpack it if it is compressed, or save it as CSV")
     return io.TextIOWrapper(raw, "utf-8-sig" if match.encoding == "utf_8" else match.encoding)
 
 
@@ -134,13 +179,12 @@ class _Numbers:
         self._rows, self._labelled = 0, labelled
         self.labels: list[NDArray[np.str_]] = []
         self._seen: dict[str, str] = {}
-        """Where a decimal point, any comma and a certainly decimal comma were first seen."""
+        """Where each mark was first seen: at all, where it is certainly decimal, and so on."""
 
     def parse(self, block: str) -> Reals:
         rows = self._fields(block)
         self._rows += len(rows)
-        if self._rows * len(self._chosen) > MAX_VALUES:
-            raise CmacError(f"there are more than {MAX_VALUES:,} numbers; split the file")
+        check_size(self._rows, len(self._chosen))
         if self._labelled is not None:
             self.labels.append(self._labels(rows, self._labelled))
         columns = [self._column(rows, index) for index in self._chosen]
@@ -159,6 +203,14 @@ class _Numbers:
                 f"{self._seen['comma']} could be a decimal or thousands; use a decimal point and "
                 "no thousands separators"
             )
+        semicolons = self._header.separator == ";"  # saved where a point may mark thousands
+        if semicolons and "point" in self._seen and "decimal point" not in self._seen:
+            if among := self._seen.get("point among whole numbers"):
+                raise CmacError(
+                    f"{among} could be a decimal or thousands; use no thousands separators, or "
+                    "commas between the columns"
+                )
+            log.warning("the point in %s is read as decimal, not as thousands", self._seen["point"])
 
     def _fields(self, block: str) -> pl.DataFrame:
         """Each line's number and its fields as text, without the empty lines."""
@@ -184,7 +236,24 @@ class _Numbers:
                 f"line {long['line'][0]} has more fields than the header's {width}; name every "
                 f"column, and keep {separator!r} out of the numbers"
             )
+        self._check_alignment(rows)
         return rows
+
+    def _check_alignment(self, rows: pl.DataFrame) -> None:
+        """A field too many or too few would move the others under the wrong names."""
+        separator, names = self._header.separator, self._header.names
+        named = max(n for n, name in enumerate(names, 1) if name)
+        if separator == " " and len(short := rows.filter(pl.col(str(named - 1)) == "")):
+            raise CmacError(
+                f"line {short['line'][0]} has fewer fields than the header's {named}; fill every "
+                "column, and keep spaces out of the names"
+            )
+        digits = pl.col(str(named)).str.contains(r"^\d+$")
+        if separator == "," and len(split := rows.filter(digits)):
+            raise CmacError(
+                f"line {split['line'][0]} has digits after the header's {named} names; name every "
+                "column, and keep ',' out of the numbers"
+            )
 
     def _labels(self, rows: pl.DataFrame, index: int) -> NDArray[np.str_]:
         text = rows[str(index)]
@@ -201,10 +270,14 @@ class _Numbers:
             return f"{text[row]!r} (line {rows['line'][row]}, column {self._header.names[index]!r})"
 
         commas = text.str.contains(",", literal=True)
-        marks = {"point": text.str.contains(".", literal=True), "comma": commas}
+        points = text.str.contains(".", literal=True)
+        marks = {"point": points, "comma": commas}
         plain = text.str.replace("\N{MINUS SIGN}", "-", literal=True)
+        if self._header.separator == ";" and points.any():
+            marks["decimal point"] = points & ~plain.str.contains(_THOUSANDS)
+            marks["point among whole numbers"] = points & (not points.all())
         if commas.any():
-            marks["decimal comma"] = commas & ~text.str.contains(_THOUSANDS)
+            marks["decimal comma"] = commas & ~plain.str.contains(_THOUSANDS)
             plain = plain.str.replace(",", ".", literal=True)
         self._seen = {k: first(v) for k, v in marks.items() if v.any()} | self._seen
         numbers = plain.cast(pl.Float64, strict=False)
