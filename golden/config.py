@@ -1,6 +1,7 @@
 """What a model computes. How it is built (schedule, lanes, board) is kept elsewhere."""
 
 import math
+from collections import Counter
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
@@ -43,9 +44,11 @@ class Config(Settings):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         check_column_counts(1 if self.taps else len(self.inputs), len(self.outputs))
-        names = [column.name for column in self.inputs + self.outputs]
-        if twice := [name for name in names if names.count(name) > 1]:
+        names = Counter(column.name for column in self.inputs + self.outputs)
+        if twice := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"the column {twice[0]!r} is named twice; give each column one role")
+        if isinstance(self.composition, Pid):
+            self._check_error_ranges(self.composition)
         if self.composition:
             assert self.program  # the table under it is checked on the way
         elif self.taps:
@@ -62,6 +65,15 @@ class Config(Settings):
         self._check_lines()
         assert self.input_formats  # breakpoints that share a code are refused there
         return self
+
+    def _check_error_ranges(self, pid: Pid) -> None:
+        sizes = pid.each("error_range", len(self.outputs))
+        for size, output in zip(sizes, self.outputs, strict=True):
+            if not (size > 1e-300 and 1e-100 < size / (output.high - output.low) < 1e100):
+                raise ValueError(
+                    f"error_range = {size:g} is out of all proportion to the range of "
+                    f"{output.name!r}; give the largest error that you expect"
+                )
 
     def _check_taps(self) -> None:
         sizes, bits = set(map(len, self.taps)), range(WORD_BITS * len(self.inputs))

@@ -27,6 +27,7 @@ from cmac_fpga.golden.formats import Reals, Word
 from cmac_fpga.golden.layout import balanced_subsets, level_displacement, spread_displacement
 from cmac_fpga.golden.settings import Layer, Settings
 
+MAX_FILE_BYTES = 1 << 20
 USUAL_PERIODS = ((0, 1), (0, 2 * math.pi), (-math.pi, math.pi), (0, 360), (-180, 180))
 INPUT_HEADROOM = 0.05
 OUTPUT_HEADROOM = 0.5
@@ -85,18 +86,30 @@ class Recipe(Settings):
         return value.lower() if isinstance(value, str) else value
 
     @classmethod
-    def of(cls, preset: str | None = None, **settings: Any) -> Self:
+    def of(cls, /, preset: str | None = None, **settings: Any) -> Self:
         """A preset, or the defaults, with some settings changed."""
-        if preset is not None and str(preset) not in PRESETS:
-            raise CmacError(f"unknown preset {preset!r}; {suggest(str(preset), PRESETS)}")
-        return cls.parse(PRESETS.get(preset or "", {}) | settings)
+        if preset is None:
+            return cls.parse(settings)
+        if not isinstance(preset, str):
+            raise CmacError(
+                f"a preset is a name, not {type(preset).__name__}; {suggest('', PRESETS)}"
+            )
+        if preset.lower() not in PRESETS:
+            raise CmacError(f"unknown preset {preset!r}; {suggest(preset, PRESETS)}")
+        return cls.parse(PRESETS[preset.lower()] | settings)
 
     @classmethod
     def read(cls, path: PathLike) -> Self:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise CmacError(f"{path} is over {MAX_FILE_BYTES:,} bytes; name a file of settings")
         try:
-            return cls.of(**tomllib.loads(Path(path).read_text("utf-8-sig")))
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            settings = tomllib.loads(content.decode("utf-8-sig"))
+        except (ValueError, RecursionError) as error:
             raise CmacError(f"{path} is not valid TOML in UTF-8: {error}") from None
+        try:
+            return cls.of(**settings)
         except CmacError as error:
             raise CmacError(f"{path}: {error}") from None
 
@@ -192,13 +205,13 @@ class Recipe(Settings):
                 if len(set().union(*chosen)) < len(tiled):
                     raise CmacError(f"subsets = {size} leaves inputs out; use more tilings")
                 subsets = tuple(tuple(tiled[i] for i in subset) for subset in chosen)
-            kinds = list(product(widths, subsets))
-            each, spare = divmod(self.tilings, len(kinds))
+            count = len(widths) * len(subsets)
+            each, spare = divmod(self.tilings, count)
             if not each:
-                raise CmacError(f"{len(kinds)} layers need as many tilings, not {self.tilings}")
+                raise CmacError(f"{count} layers need as many tilings, not {self.tilings}")
             layers = [
                 Layer.parse({"tilings": each + (n < spare), "inputs": subset, "width": width})
-                for n, (width, subset) in enumerate(kinds)
+                for n, (width, subset) in enumerate(product(widths, subsets))
             ]
 
         def completed(layer: Layer) -> Layer:

@@ -54,7 +54,7 @@ class Settings(Checked):
     hash_seed: Annotated[Whole, Field(ge=0)] = 0
     rate: Annotated[Real, Field(ge=1 / 1024, le=1)] = 0.35
     weight_bits: Annotated[Whole, Field(ge=8, le=24)] = 18
-    layers: tuple[Layer, ...] = ()
+    layers: Annotated[tuple[Layer, ...], Field(max_length=MAX_TILINGS)] = ()
 
     field: FieldName = "box"
     field_bits: Annotated[Whole, Field(ge=4, le=11)] = 10

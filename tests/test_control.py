@@ -21,6 +21,7 @@ from cmac_fpga import (
     learn,
     predict,
 )
+from cmac_fpga.golden.batch import checked_knobs
 from cmac_fpga.golden.interpreter import interpret
 from cmac_fpga.golden.learner import Learner
 from cmac_fpga.golden.rules import Controls
@@ -59,6 +60,17 @@ def test_a_tick_predicts_now_and_learns_at_the_delayed_input(delay):
         if n >= delay:
             plain.run(codes[n - delay][None], errors[now], op)
     assert (late.weights == plain.weights).all() and late.weights.any()
+
+
+def test_feedback_later_than_the_buffer_is_long_is_refused():
+    for late, message in (
+        ({"delay": 8, "max_delay": 7}, "delay = 8 is beyond max_delay = 7"),
+        ({"delay": 1024, "max_delay": 1024}, "max_delay = 1024.*1023"),
+    ):
+        with pytest.raises(CmacError, match=message):
+            designs.tiny(composition={"kind": "feedback"} | late)
+    with pytest.raises(CmacError, match="from 0 to 7, not 8"):  # as a driver checks its codes
+        checked_knobs(designs.tiny(composition={"kind": "feedback", "max_delay": 7}), {"delay": 8})
 
 
 def test_the_pid_follows_its_formula_and_does_not_wind_up():

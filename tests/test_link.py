@@ -1,17 +1,21 @@
 """The driver and the whole board, through the UART."""
 
+import itertools
 import random
+import struct
 
 import designs
 import numpy as np
 import pytest
+import serial
+from fuzzing import fuzz
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cmac_fpga import CmacError, Driver, Model, Op, learn, replay
 from cmac_fpga.golden.learner import Learner
-from cmac_fpga.golden.protocol import FLAG, Command, record_bytes
-from cmac_fpga.golden.registers import Register
+from cmac_fpga.golden.protocol import ESCAPE, FLAG, SLOT_BYTES, WINDOW, Command, record_bytes
+from cmac_fpga.golden.registers import IDENTITY, Register, fingerprint
 from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.hdl.device import Design
 from cmac_fpga.link import decode_frame, encode_frame
@@ -105,6 +109,124 @@ def test_noise_and_stray_frames_change_nothing(driver):
         )
         driver.link.port.write(encode_frame(body))
     assert (driver.snapshot() == MODEL.weights).all()
+
+
+NOISE = st.lists(st.sampled_from([FLAG, ESCAPE]) | st.integers(0, 255), max_size=300).map(bytes)
+HARMLESS = [Command.PREDICT, Command.READ, Command.SYNC, 7]
+
+
+def prompt_board():
+    board = virtual_board(MODEL)
+    board.in_waiting = 1  # so that no read waits out a silence
+    return board
+
+
+def settle(board):
+    """End any frame, and let the board finish what it has."""
+    board.write(bytes([FLAG]))
+    most = 2 * WINDOW * SLOT_BYTES
+    assert len(board.read(most, patience=10_000)) < most
+
+
+def check_it_learns(driver):
+    golden, s = Learner(CONFIG, MODEL.weights.copy()), Stimulus.mixed(CONFIG, 20)
+    assert (
+        driver.run(s.codes, s.values, Op.LEARN) == golden.run(s.codes, s.values, Op.LEARN)
+    ).all()
+    assert (driver.snapshot() == golden.weights).all()
+
+
+@fuzz(20, data=st.data())
+def test_only_a_sound_frame_in_its_turn_changes_a_weight(data):
+    board, number = prompt_board(), data.draw(st.integers(0, 255))
+    board.write(encode_frame(bytes([number, Command.SYNC])))
+    for kind in data.draw(
+        st.lists(st.sampled_from(["noise", "damaged", "stray", "harmless"]), max_size=8)
+    ):
+        records = data.draw(st.binary(min_size=10, max_size=248))
+        if kind == "harmless":  # which may leave the count anywhere, so it starts again
+            line = encode_frame(
+                bytes([(number + 1) % 256, data.draw(st.sampled_from(HARMLESS))]) + records
+            )
+            board.write(line + encode_frame(bytes([number, Command.SYNC])))
+            settle(board)
+            continue
+        turn = number + (data.draw(st.integers(2, 256)) if kind == "stray" else 1)
+        line = bytearray(encode_frame(bytes([turn % 256, Command.LEARN]) + records))
+        if kind == "damaged":
+            line[data.draw(st.integers(1, len(line) - 2))] ^= data.draw(st.integers(1, 255))
+        board.write(data.draw(NOISE) if kind == "noise" else bytes(line))
+        settle(board)
+    check_it_learns(Driver(board, CONFIG))
+
+
+@fuzz(
+    20,
+    requests=st.lists(
+        st.tuples(
+            st.sampled_from(Command) | st.integers(0, 255),
+            st.binary(max_size=260)
+            | st.builds(struct.Struct("<BI").pack, st.integers(0, 40), st.integers(0, 2**32 - 1)),
+        ),
+        max_size=12,
+    ),
+)
+def test_no_requests_wedge_the_board(requests):
+    board = prompt_board()
+    for number, (command, records) in enumerate([(Command.SYNC, b""), *requests]):
+        board.write(encode_frame(bytes([number, command]) + records))
+        settle(board)
+    driver = Driver(board, CONFIG)
+    driver.restore(MODEL.weights)
+    driver.rate, driver.frozen = CONFIG.arithmetic.rate(CONFIG.rate), False
+    check_it_learns(driver)
+
+
+class Impostor:
+    """It opens as the board would, and then answers each request with `reply`."""
+
+    in_waiting = 1
+
+    def __init__(self, reply):
+        self.unread = b""
+        opening = [b"\0", struct.pack("<IIB", IDENTITY, fingerprint(CONFIG), 0)]
+        self.replies = itertools.chain(opening, itertools.repeat(reply))
+
+    def write(self, data):
+        for body in filter(None, map(decode_frame, data.split(bytes([FLAG])))):
+            self.unread += encode_frame(body[:1] + next(self.replies))
+
+    def read(self, size):
+        data, self.unread = self.unread, b""
+        return data
+
+
+@fuzz(100, reply=st.binary(max_size=12) | st.binary(max_size=600), refused=st.booleans())
+def test_a_reply_of_the_wrong_size_is_an_error(reply, refused):
+    codes = pattern(CONFIG, "slow", 2)[0]
+    uses = {
+        0: Driver.zero_counters,
+        4: lambda driver: driver.rate,
+        2 * record_bytes(CONFIG)[Command.PREDICT][1]: lambda driver: driver.run(codes),
+    }
+    for size, use in uses.items():
+        driver = Driver(Impostor(reply + bytes([refused])), CONFIG)
+        if refused or len(reply) != size:
+            with pytest.raises(CmacError, match="the board"):
+                use(driver)
+        else:
+            use(driver)
+
+
+def test_a_board_that_is_unplugged(driver, monkeypatch):
+    def read(size):
+        raise serial.SerialException("device disconnected")
+
+    monkeypatch.setattr(driver.link.port, "read", read)
+    with pytest.raises(CmacError, match=r"device disconnected.*cable"):
+        driver.snapshot()
+    monkeypatch.undo()
+    check_it_learns(driver)
 
 
 @pytest.mark.parametrize("answer", [b"", b"noise", "echo"])

@@ -211,12 +211,17 @@ class Driver:
         takes, gives = self._sizes[command]
         each = MAX_RECORD_BYTES // max(takes, gives)
         batches = (records[at : at + each, :takes].tobytes() for at in range(0, len(records), each))
-        replies = []
+        replies: list[bytes] = []
         for reply, refused in self.link.exchange((command, batch) for batch in batches):
             if refused:
                 raise CmacError(
                     "the board refused the samples: its weights are not loaded (load a model "
                     "first), or a replay is running"
+                )
+            if len(reply) != (size := gives * min(each, len(records) - each * len(replies))):
+                raise CmacError(
+                    f"the board answered {command.name} with {len(reply)} bytes, not {size}; check "
+                    "that it holds a bitstream from `cmac-fpga build`"
                 )
             replies.append(reply)
         return np.frombuffer(b"".join(replies), np.uint8).reshape(len(records), gives)

@@ -53,10 +53,13 @@ class Link:
 
     def exchange(self, requests: Iterable[tuple[Command, bytes]]) -> Iterator[tuple[bytes, bool]]:
         """Each request's reply records, and whether the board refused any of them."""
-        if not self._in_step:  # new, or an earlier exchange was cut short
-            list(self._exchange([(Command.SYNC, b"")]))
-        self._in_step = False
-        yield from self._exchange(requests)
+        try:
+            if not self._in_step:  # new, or an earlier exchange was cut short
+                list(self._exchange([(Command.SYNC, b"")]))
+            self._in_step = False
+            yield from self._exchange(requests)
+        except OSError as error:
+            raise CmacError(f"the port failed ({error}); check the board's cable") from None
         self._in_step = True
 
     def _exchange(self, requests: Iterable[tuple[Command, bytes]]) -> Iterator[tuple[bytes, bool]]:
