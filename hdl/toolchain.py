@@ -29,6 +29,7 @@ _LAUNCHER = (
     "sys.exit(tool.{0.attr}())"
 )
 SPARE_BYTES = 1 << 16
+WEEK = 7 * 24 * 3600
 
 
 class ToolError(CmacError):
@@ -85,7 +86,8 @@ def run_program(command: Sequence[str], folder: Path, name: str, *, forks: bool 
         ) as process,
     ):
         try:
-            output = process.communicate()[0]
+            # Polars makes a plain read go on through Ctrl-C; a wait with a time-out does not.
+            output = process.communicate(timeout=WEEK)[0]
         except BaseException:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL) if forks else process.kill()

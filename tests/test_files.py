@@ -74,6 +74,8 @@ def test_tables_as_people_save_them(tmp_path, content):
         ("x;y;f\n1,5;2.000;3\n", "one decimal mark"),
         ("x;y;f\n987;2;3\n1.234;2;3\n", r"'1.234' \(line 3.* decimal or thousands"),
         ("x;y;f\n\N{MINUS SIGN}1,234;2;3\n", "decimal or thousands"),
+        ("x;y;f\n1.983,5;2;3\n", "'1.983,5' .* has thousands separators"),
+        ("x;y;f\n-1 983;2;3\n", "'-1 983' .* has thousands separators"),
         ("x,y,f,\n1,2,3,5,\n", "line 2 has digits after the header's 3 names"),
         ("x y f note\n1 2 3 4\n2 3 4\n", "line 3 has fewer fields"),
         (b"PK\x03\x04\x00\x00\x00\x81\x8d", "not text"),

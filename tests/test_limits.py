@@ -100,11 +100,12 @@ def test_an_array_is_refused_by_its_header(tmp_path, name, shape, message):
         read_table(tmp_path / name, ["1"])
 
 
-def test_a_workbook_with_a_stray_cell_far_away(tmp_path):
+def test_a_workbook_with_a_stray_cell_far_away(tmp_path, monkeypatch):
+    monkeypatch.setattr(sheets, "MAX_CELLS", 1_000_000)
     book = openpyxl.Workbook()
-    book.active["AZ1048575"], book.active["AZ1048576"] = "f", 1
+    book.active["A1"], book.active["A2"], book.active["AZ50000"] = "f", 1, "stray"
     book.save(tmp_path / "t.xlsx")
-    with refused("reaches row 1,048,576 and column 52"):
+    with refused("reaches row 50,000 and column 52"):
         read_table(tmp_path / "t.xlsx", ["f"])
 
 

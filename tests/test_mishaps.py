@@ -24,6 +24,7 @@ from cmac_fpga.sim.conda import fetch_program
 
 MODEL = designs.model(designs.tiny(tilings=2, tile_width=0.5))
 OLD, NEW = dict.fromkeys("abc", b"old"), dict.fromkeys("abc", b"new")
+PATIENCE = 300
 FULL = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 needs_proc = pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="needs Linux's /proc")
 
@@ -128,22 +129,26 @@ def command_of(pid):
 
 
 def eventually(find):
-    for _ in range(30_000):
+    for _ in range(100 * PATIENCE):
         if found := find():
             return found
         time.sleep(0.01)
     pytest.fail("it never happened")
 
 
-@contextmanager
-def running(folder, command, until, **env):
-    """The command, and its processes at a moment when one of them has `until` in its arguments."""
+def processes_when(process, argument):
+    """Its descendants, at a moment when one of them has `argument`."""
 
-    def tools():
+    def find():
         assert process.poll() is None, process.stderr.read()
         found = list(descendants(process.pid))
-        return any(until in command_of(pid) for pid in found) and found
+        return any(argument in command_of(pid) for pid in found) and found
 
+    return eventually(find)
+
+
+@contextmanager
+def started(folder, command, **env):
     (folder / "tmp").mkdir()
     with subprocess.Popen(
         [sys.executable, "-m", "cmac_fpga", *command.split()],
@@ -156,7 +161,7 @@ def running(folder, command, until, **env):
         ],
     ) as process:
         try:
-            yield process, eventually(tools)
+            yield process
         finally:
             process.kill()
 
@@ -168,7 +173,7 @@ def running(folder, command, until, **env):
         (
             "build m --board hx8k --seed 77 -o out",
             "command",
-            signal.SIGINT,
+            signal.SIGTERM,
             "interrupted (out still",
         ),
         (
@@ -184,7 +189,8 @@ def test_stopped_in_the_middle_of_yosys(tmp_path, command, whom, number, message
     MODEL.save(tmp_path / "m")
     earlier_build(tmp_path / "out")
     before = contents(tmp_path)
-    with running(tmp_path, command, "yosys.log") as (process, tools):
+    with started(tmp_path, command) as process:
+        tools = processes_when(process, "yosys.log")
         os.kill(process.pid if whom == "command" else tools[0], number)
         last = process.communicate()[1].splitlines()[-1]
     assert process.returncode and last.startswith("cmac-fpga: ") and message in last
@@ -200,12 +206,24 @@ def test_a_stopped_compiler_takes_its_own_processes_along(tmp_path):
     (tmp_path / "t.csv").write_text("a,b,f\n0,0,0\n")
     before, cache = (tmp_path / "m").read_bytes(), tmp_path / "cache"
     env = {"CXX": str(compiler), "CMAC_FPGA_CACHE": str(cache)}
-    with running(tmp_path, "learn m t.csv --on rtl -o m", "sleep\0", **env) as (process, tools):
-        process.terminate()
-        assert process.communicate()[1].endswith("cmac-fpga: interrupted\n")
+    with started(tmp_path, "learn m t.csv --on rtl -o m", **env) as process:
+        tools = processes_when(process, "sleep\0")
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=PATIENCE)[1].endswith("cmac-fpga: interrupted\n")
     eventually(lambda: not any(map(command_of, tools)))
     assert process.returncode and (tmp_path / "m").read_bytes() == before
     assert not list(cache.rglob("*.so")) and not list((tmp_path / "tmp").iterdir())
+
+
+@needs_proc
+def test_ctrl_c_while_waiting_for_rows(tmp_path):
+    MODEL.save(tmp_path / "m")
+    os.mkfifo(tmp_path / "rows")
+    with started(tmp_path, "predict m rows") as process, (tmp_path / "rows").open("w"):
+        eventually(lambda: Path(f"/proc/{process.pid}/stat").read_text().split()[2] == "S")
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=PATIENCE)[1] == "cmac-fpga: interrupted\n"
+    assert process.returncode == 130
 
 
 @pytest.mark.parametrize(

@@ -200,6 +200,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)
     try:
         commands = import_module("cmac_fpga.commands")
+        # Polars puts in a handler of its own, with which a read goes on through Ctrl-C.
+        signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
         status = getattr(commands, arguments.command.replace("-", "_"))(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # as with `| head`

@@ -28,6 +28,7 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 HEADER_LINES = 100
 BLOCK_CHARACTERS = 1 << 23
 MAX_LINE_CHARACTERS = 1 << 20
+_GROUPED = r"\W?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?$"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -282,5 +283,7 @@ class _Numbers:
         self._seen = {k: first(v) for k, v in marks.items() if v.any()} | self._seen
         numbers = plain.cast(pl.Float64, strict=False)
         if (bad := ~numbers.is_finite().fill_null(False)).any():
+            if re.match(_GROUPED, text.filter(bad)[0]):
+                raise CmacError(f"{first(bad)} has thousands separators; save it without them")
             raise CmacError(f"{first(bad)} is not a finite number; fix or remove that row")
         return numbers.to_numpy()
