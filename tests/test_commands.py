@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from cmac_fpga import Model, fit
+from cmac_fpga import Model, Recipe, fit
 from cmac_fpga.tasks import surface_samples
 
 
@@ -74,6 +74,7 @@ def test_verify(cli, model, surface_csv):
         cli("verify", model, "--board", "hx8k", "--samples", "300", "--json").stdout
     )
     assert result["mismatches"] == 0 and result["saturations"] and result["clamps"]
+    assert (result["schedule"], result["lanes"]) == ("shallow", 8)
 
 
 def test_no_simulator_says_how_to_get_one(cli, model, tmp_path):
@@ -112,3 +113,23 @@ def test_bad_input_gets_one_line_and_harms_nothing(
     done = cli(*command.split(), ok=False)
     assert message in done.stderr and done.stderr.count("\n") == 1 and not done.stdout
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_learn_says_how_the_pass_went(cli, model, surface_csv):
+    cli("forget", model, "-o", "empty")
+    done = cli("learn", "empty", surface_csv, "-o", "n")
+    squares = (np.array(done.stdout.split()[1:], float) - surface_samples(400)[1][:, 0]) ** 2
+    first, last = squares[:40].mean() ** 0.5, squares[-40:].mean() ** 0.5
+    assert last < first / 2 and done.stderr == (
+        f"n: learned from 400 rows; RMSE {first:.4g} over the first 40, {last:.4g} over the last\n"
+    )
+    done = cli("learn", model, surface_csv, "--errors", "-o", "n")
+    assert done.stderr == "n: learned from 400 rows\n"
+
+
+def test_boards_gives_each_remedy_once(cli, tmp_path):
+    fit(*surface_samples(50), Recipe.of("study", tile_width=0.005), epochs=0).save(tmp_path / "m")
+    table, advice = cli("boards", "m").stdout.split("\n\n")
+    remedies = advice.splitlines()[1:]
+    assert table.count("  no: ") > len(remedies) == len(set(remedies)) > 0
+    assert "--board NAME" in advice and not any(remedy[2:] in table for remedy in remedies)

@@ -86,8 +86,8 @@ def test_the_search_keeps_to_its_limits_and_repeats():
     for board, rate in (("ulx3s-85f", 1e8), ("icebreaker", 1e7)):
         fast = fit(x, y, board=board, min_rate=rate)
         assert next(row for row in board_fits(fast) if row.board == board).clocks_per_sample == 1
-    with pytest.raises(CmacError, match="--min-rate is 1e"):
-        fit(x, y, min_rate=1e9)
+    with pytest.raises(CmacError, match=r"about 1\.?\d*e\+08 updates .* --min-rate is 1e"):
+        fit(x, y, min_rate=1e9)  # it names the fastest model that it tried, not the last
 
 
 def test_a_split_in_time_validates_on_the_last_rows():

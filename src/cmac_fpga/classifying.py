@@ -1,13 +1,12 @@
 """Fitting a classifier: of a few real inputs, or of many bits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
-from tqdm import tqdm
 
 from cmac_fpga.composing import as_classifier
 from cmac_fpga.fitting.limits import Limits
@@ -22,9 +21,10 @@ from cmac_fpga.golden.learner import Learner
 from cmac_fpga.golden.recipe import Recipe
 from cmac_fpga.golden.settings import MAX_TILINGS
 from cmac_fpga.model import Model
+from cmac_fpga.progress import progress
 from cmac_fpga.rows import as_inputs, frame_names
-from cmac_fpga.running import run_rows
-from cmac_fpga.training import DEFAULT_BOARD, fit
+from cmac_fpga.running import predict_rows, run_rows
+from cmac_fpga.training import fit
 
 BINARY = {"rule": "margin", "weight_bits": 16, "rate": 0.9}
 BINARY_WEIGHTS = 170_000
@@ -119,7 +119,7 @@ def class_indices(spec: Classifier, labels: ArrayLike, *, strict: bool = True) -
 
 
 def accuracy(model: Model, x: ArrayLike, indices: Reals) -> float:
-    found = run_rows(Learner(model.config, model.weights), as_inputs(model, x), None, Op.PREDICT)
+    found = predict_rows(model, as_inputs(model, x))
     if len(found) != len(indices):
         raise CmacError(
             f"there are {len(found)} rows and {len(indices)} labels; they must be as many"
@@ -139,13 +139,14 @@ def _fit_binary(
     board: Any = None,
     max_weights: int | None = None,
     min_rate: float | None = None,
+    accept: Callable[[Config], object] | None = None,
     search: bool,
     split: str = "random",
     epochs: int | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> Model:
-    limits = Limits(board or (DEFAULT_BOARD if search or min_rate else None), max_weights, min_rate)
+    limits = Limits(board, max_weights, min_rate, accept, search=search)
     if tuple_size is not None and not 1 <= tuple_size <= min(MAX_TAPS, spec.bits):
         raise CmacError(
             f"tuple_size must be from 1 to {min(MAX_TAPS, spec.bits)}, not {tuple_size}"
@@ -174,7 +175,7 @@ def _fit_binary(
     def trained(config: Config, x: NDArray[Any], y: Reals) -> Model:
         model, rng = Model.untrained(config), np.random.default_rng(seed)
         learner, count = Learner(config, model.weights), EPOCHS if epochs is None else epochs
-        for epoch in tqdm(range(count), desc="training", disable=None, delay=1, leave=False):
+        for epoch in progress(range(count), desc="training"):
             halvings = epoch * (EPOCHS // EPOCHS_PER_HALVING) // count * ("rate" not in given)
             learner.rate, order = (
                 config.arithmetic.rate(config.rate / 2**halvings),

@@ -15,7 +15,7 @@ from cmac_fpga.golden.files import check_writable
 from cmac_fpga.golden.formats import Reals
 from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.model import Model
-from cmac_fpga.summary import describe, describe_fit
+from cmac_fpga.summary import counted, describe, describe_boards, describe_fit, describe_pass
 from cmac_fpga.table import write_table
 
 MISMATCHES_SHOWN = 10
@@ -99,6 +99,9 @@ def learn(a: Namespace) -> None:
     )
     learned.save(a.out)
     _print_predictions(model, predictions)
+    sys.stdout.flush()
+    outcome = describe_pass(model, predictions, None if a.errors else data[1])
+    print(f"{a.out}: {outcome}", file=sys.stderr)
 
 
 def replay(a: Namespace) -> None:
@@ -131,9 +134,9 @@ def verify(a: Namespace) -> int:
         from cmac_fpga.boards.estimate import fitting_designs
         from cmac_fpga.boards.table import Board
 
-        schedule = fitting_designs(model.config, Board.find(a.board), a.schedule, a.lanes)[
-            0
-        ].schedule
+        designs = fitting_designs(model.config, Board.find(a.board), a.schedule, a.lanes)
+        schedule = designs[0].schedule
+    schedule = schedule or Schedule.of(model.config)
     verdict = cmac_fpga.verify(
         model,
         arguments.samples(a, model) if a.data else None,
@@ -147,9 +150,11 @@ def verify(a: Namespace) -> int:
     found = verdict.mismatches
     text = (
         f"{len(found)} mismatches: {verdict.samples:,} samples in {verdict.cycles:,} clocks, "
-        f"latency {verdict.latency}; {verdict.clamps} clamped, {verdict.saturations} saturated"
+        f"latency {verdict.latency}; {verdict.clamps} clamped, {verdict.saturations} saturated\n"
+        f"it checked {schedule}" + (f" for {a.board}" if a.board else "")
     )
-    _say(a, asdict(verdict) | {"mismatches": len(found)}, text)
+    core = {"schedule": schedule.name, "lanes": schedule.lanes}
+    _say(a, asdict(verdict) | core | {"mismatches": len(found)}, text)
     if found:
         print(*found[:MISMATCHES_SHOWN], f"waveform: {a.waveform}", sep="\n", file=sys.stderr)
     return int(bool(found))
@@ -158,9 +163,11 @@ def verify(a: Namespace) -> int:
 def _say_built(a: Namespace, built: dict[str, Any]) -> None:
     text = (
         "{bitstream}: {millions:.4g} M updates a second, latency {latency_ns:.0f} ns\n"
-        "{schedule} schedule, {lanes} lanes, {clock_mhz:.5g} MHz (nextpnr: {fmax_mhz:.1f})\n"
+        "{schedule} schedule, {wide}, {clock_mhz:.5g} MHz (nextpnr: {fmax_mhz:.1f})\n"
         "{luts:,} logic cells, {brams} block RAMs, {dsps} multipliers; see report.html beside it"
-    ).format(millions=built["updates_per_second"] / 1e6, **built)
+    ).format(
+        millions=built["updates_per_second"] / 1e6, wide=counted(built["lanes"], "lane"), **built
+    )
     if not built["weights_in_bitstream"]:
         text += "\nThe weights are in SPRAM: `predict` or `learn` with --on PORT loads them."
     _say(a, built, text)
@@ -184,20 +191,7 @@ def boards(a: Namespace) -> None:
 
     model = Model.load(a.model) if a.model else None
     fits = cmac_fpga.board_fits(model, [Board.find(a.board)] if a.board else None)
-    rows = [["board", "device", "logic cells", "block RAMs", "multipliers", "fit" * bool(model)]]
-    for row in fits:
-        sizes = [f"{have:,}" for have in row.capacity[:3]]
-        verdict = (row.problem or "").replace(f"the design does not fit {row.board}", "no")
-        if row.estimate:
-            sizes = [f"{need:,} of {have}" for need, have in zip(row.estimate, sizes, strict=False)]
-            verdict = (
-                f"{row.schedule}, {row.lanes} lanes, {row.clocks_per_sample} clock(s) a sample"
-            )
-            verdict += ", in SPRAM" * bool(row.estimate.sprams)
-        rows.append([row.board, row.device, *sizes, verdict])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    _say(a, [row.to_json() for row in fits], "\n".join(lines))
+    _say(a, [row.to_json() for row in fits], "\n".join(describe_boards(fits)))
 
 
 def virtual(a: Namespace) -> None:

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
 from cmac_fpga.golden.compositions import ADJUSTABLE
 from cmac_fpga.golden.errors import CmacError, suggest
@@ -17,6 +16,7 @@ from cmac_fpga.golden.protocol import BAUD
 from cmac_fpga.golden.scaling import decode_outputs, encode_inputs, encode_outputs
 from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.model import Model
+from cmac_fpga.progress import progress
 from cmac_fpga.rows import as_rows
 from cmac_fpga.running import Engine, connect
 
@@ -63,13 +63,7 @@ class Controller:
         if changed.knobs.keys() != config.knobs.keys():
             raise CmacError("that setting was not built in; give it a value when you fit")
         self.engine.rate, self.engine.knobs = rate, changed.knob_codes
-        self._model = Model(
-            changed,
-            self._model.weights,
-            self._model.record,
-            self._model.examples,
-            self._model.visits,
-        )
+        self._model = replace(self._model, config=changed)
 
     def forget(self) -> None:
         """Drop all that was learned. A pair keeps its static part."""
@@ -113,7 +107,7 @@ def close_loop(
     errors, outputs = np.full((2, ticks, len(model.outputs)), np.nan)
     last = np.zeros(len(model.outputs))
     with controller(model, on, schedule=schedule, baud=baud) as running:
-        for n in tqdm(range(ticks), unit="tick", disable=None, delay=1, leave=False):
+        for n in progress(range(ticks), unit="tick"):
             present, error = plant(last)
             outputs[n] = last = running.tick(present, error)
             inputs[n], errors[n] = np.ravel(present), np.nan if error is None else np.ravel(error)

@@ -13,11 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import AutoLocator, LogLocator
 
 from cmac_fpga.fitting.epochs import is_recurrent
-from cmac_fpga.golden.formats import Op, Reals
 from cmac_fpga.golden.geometry import UNUSED
-from cmac_fpga.golden.learner import Learner
 from cmac_fpga.model import Model
-from cmac_fpga.running import run_rows
+from cmac_fpga.running import predict_rows
 
 STYLE = {
     "svg.hashsalt": "cmac-fpga",  # the same plot gives the same bytes
@@ -64,10 +62,6 @@ def fit_plots(model: Model) -> list[tuple[str, str]]:
         return [(caption, to_svg(figure)) for caption, figure in plots]
 
 
-def _predict(model: Model, x: Reals) -> Reals:
-    return run_rows(Learner(model.config, model.weights), x, None, Op.PREDICT)
-
-
 def _learning(model: Model) -> Plots:
     record = model.record
     if record.curve:
@@ -96,7 +90,7 @@ def _outputs(model: Model) -> Plots:
         middle = np.median(model.examples[:, : len(inputs)], axis=0)
     grid = np.tile(middle, (120 ** len(sweeps), 1))
     grid[:, : len(sweeps)] = np.column_stack([axis.ravel() for axis in np.meshgrid(*sweeps)])
-    learned = _predict(model, grid)
+    learned = predict_rows(model, grid)
     rest = ", with the other inputs at their middles" * (len(inputs) > 2)
     for o, name in enumerate(model.outputs[:MAX_OUTPUTS_SHOWN]):
         figure, axes = new_axes(inputs[0].name, inputs[1].name if len(sweeps) > 1 else name)
@@ -111,7 +105,7 @@ def _outputs(model: Model) -> Plots:
             x, y = np.hsplit(model.examples, [len(inputs)])
             figure, axes = new_axes(f"{name}, given", "given less predicted")
             axes.plot(
-                y[:, o], y[:, o] - _predict(model, x)[:, o], ".", markersize=3, rasterized=True
+                y[:, o], y[:, o] - predict_rows(model, x)[:, o], ".", markersize=3, rasterized=True
             )
             axes.axhline(0, color="grey", linewidth=0.7)
             yield f"Residuals of {name} on {len(x):,} {model.record.scored_on} rows", figure

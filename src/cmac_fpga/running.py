@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
 from cmac_fpga.golden.compositions import Pid
 from cmac_fpga.golden.config import Config
@@ -21,6 +20,7 @@ from cmac_fpga.golden.protocol import BAUD
 from cmac_fpga.golden.scaling import decode_outputs, encode_inputs, encode_outputs
 from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.model import Model
+from cmac_fpga.progress import progress
 from cmac_fpga.rows import as_inputs, model_samples
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def run_rows(engine: Engine, x: Reals, y: Reals | None, op: Op, *, chunk: int = 
     """Each row's prediction, made before its update."""
     config = engine.config
     predictions = np.empty((len(x), len(config.outputs)))
-    with tqdm(total=len(x), unit="row", unit_scale=True, disable=None, delay=1, leave=False) as bar:
+    with progress(total=len(x), unit="row", unit_scale=True) as bar:
         for start in range(0, len(x), chunk):
             rows = slice(start, start + chunk)
             values = None if y is None else encode_outputs(config, y[rows], errors=op is Op.CORRECT)
@@ -106,6 +106,11 @@ def run_rows(engine: Engine, x: Reals, y: Reals | None, op: Op, *, chunk: int = 
             predictions[rows] = decode_outputs(config, codes)
             bar.update(len(x[rows]))
     return predictions
+
+
+def predict_rows(model: Model, x: Reals) -> Reals:
+    """In the golden model, for rows that need no check and no warning."""
+    return run_rows(Learner(model.config, model.weights), x, None, Op.PREDICT)
 
 
 def warn_outside(config: Config, x: Reals, y: Reals | None = None) -> None:

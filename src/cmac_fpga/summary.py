@@ -1,7 +1,22 @@
-"""A model and its fit, in words."""
+"""A model, its fit and its gateware, in words."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cmac_fpga.fitting.splits import rmse
+from cmac_fpga.golden.compositions import Loop
 from cmac_fpga.golden.config import Config
+from cmac_fpga.golden.formats import Reals
 from cmac_fpga.model import Model
+
+if TYPE_CHECKING:
+    from cmac_fpga.building import BoardFit
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def describe(config: Config) -> list[str]:
@@ -21,7 +36,9 @@ def describe(config: Config) -> list[str]:
             f"at {len(scales)} resolutions (times {', '.join(f'{s:g}' for s in scales)})"
         )
     if subsets := {layer.inputs for layer in config.layers if len(layer.inputs) < len(widths)}:
-        phrases.append(f"{len(subsets)} subset(s) of up to {max(map(len, subsets))} inputs")
+        phrases.append(
+            f"{counted(len(subsets), 'subset')} of up to {max(map(len, subsets))} inputs"
+        )
     for choice in ("periodic", "discrete", "breakpoints"):
         if names := [column.name for column in config.inputs if getattr(column, choice)]:
             phrases.append(f"{choice}: {' '.join(names)}")
@@ -56,3 +73,40 @@ def describe_fit(model: Model) -> list[str]:
                 f"it needs the serial schedule; the best tried at one sample in each clock: {best}"
             )
     return lines
+
+
+def describe_pass(model: Model, predictions: Reals, targets: Reals | None) -> str:
+    """How an online pass began and ended. Errors, or a loop's late targets, give no score."""
+    learned, tenth = f"learned from {counted(len(predictions), 'row')}", len(predictions) // 10
+    if targets is None or not tenth or isinstance(model.config.composition, Loop):
+        return learned
+    first, last = (
+        np.mean(predictions[rows] == targets[rows])
+        if model.classifier
+        else rmse(predictions[rows], targets[rows])
+        for rows in (slice(tenth), slice(-tenth, None))
+    )
+    measure = "accuracy" if model.classifier else "RMSE"
+    return f"{learned}; {measure} {first:.4g} over the first {tenth:,}, {last:.4g} over the last"
+
+
+def describe_boards(fits: Sequence["BoardFit"]) -> list[str]:
+    """A table, and under it what to do about the boards that the model does not fit."""
+    judged, remedies = any(row.fits is not None for row in fits), []
+    rows = [["board", "device", "logic cells", "block RAMs", "multipliers", "fit" * judged]]
+    for row in fits:
+        sizes = [f"{have:,}" for have in row.capacity[:3]]
+        problem = (row.problem or "").replace(f"the design does not fit {row.board}", "no")
+        verdict, *remedy = problem.rsplit("; ", 1)
+        remedies += remedy
+        if row.estimate and row.lanes and row.clocks_per_sample:
+            sizes = [f"{need:,} of {have}" for need, have in zip(row.estimate, sizes, strict=False)]
+            lanes, clocks = counted(row.lanes, "lane"), counted(row.clocks_per_sample, "clock")
+            verdict = f"{row.schedule}, {lanes}, {clocks} a sample"
+            verdict += ", in SPRAM" * bool(row.estimate.sprams)
+        rows.append([row.board, row.device, *sizes, verdict])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    if remedies:
+        lines += ["", "Where it does not fit, `fit --board NAME` looks for a model that does. Or:"]
+    return lines + [f"- {remedy}" for remedy in dict.fromkeys(remedies)]

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
 from cmac_fpga.composing import CHANGEABLE, compose, in_loop
 from cmac_fpga.fitting.coverage import count_visits, describe_coverage
@@ -23,13 +22,13 @@ from cmac_fpga.golden.formats import Ints, Reals
 from cmac_fpga.golden.learner import FloatLearner, Learner
 from cmac_fpga.golden.recipe import Recipe
 from cmac_fpga.model import FitRecord, Model
+from cmac_fpga.progress import progress
 from cmac_fpga.rows import as_samples, by_name, frame_names
 from cmac_fpga.running import warn_outside
 
 if TYPE_CHECKING:
     from cmac_fpga.boards.table import Board
 
-DEFAULT_BOARD = "ulx3s-85f"
 LEAVE_ONE_OUT_ROWS = 1500
 SEARCH_ROWS = 12_000
 SURVEY_ROWS = 30_000
@@ -59,7 +58,7 @@ def fit(
     """Train on every row. All choices are made by validation; `test` rows are only scored.
 
     `recipe` is a `Recipe` or a preset's name. Without one, or with `search`, whatever it leaves
-    open is chosen too, among models that fit `board` (by default DEFAULT_BOARD), the other limits,
+    open is chosen too, among models that fit `board` (by default ulx3s-85f), the other limits,
     and `accept`, which raises CmacError for a configuration that will not do. `baselines` adds a
     linear fit and an MLP to the record.
     """
@@ -83,9 +82,7 @@ def fit(
             raise CmacError(f"{name} must be a whole number from 0 up, not {number!r}")
     search = recipe is None if search is None else search
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.of(recipe)
-    limits = Limits(
-        board or (DEFAULT_BOARD if search or min_rate else None), max_weights, min_rate, accept
-    )
+    limits = Limits(board, max_weights, min_rate, accept, search=search)
     job = Job(inputs, outputs, data, limits, split, int(seed), is_recurrent(recipe))
 
     whole = recipe if isinstance(recipe.composition, Loop) else None
@@ -289,7 +286,7 @@ class Job:
             epochs, record = trial.epochs, {"curve": trial.curve, "validation_rmse": trial.score}
         engines = [Learner(config), *([FloatLearner(config)] if FloatLearner.suits(config) else [])]
         fixed, *floating = trainers = [Trainer(config, self.data, self.seed, e) for e in engines]
-        for _ in tqdm(range(epochs), desc="training", disable=None, delay=1, leave=False):
+        for _ in progress(range(epochs), desc="training"):
             for trainer in trainers:
                 trainer.epoch()
         record["float_rmse"] = floating[0].rmse(scored) if floating else None

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from joblib import Parallel, delayed
 
 from cmac_fpga.fitting import kernel
-from cmac_fpga.fitting.limits import Limits
+from cmac_fpga.fitting.limits import Limits, TooSlowError
 from cmac_fpga.fitting.shapes import TILINGS, Shape
 from cmac_fpga.fitting.splits import Split
 from cmac_fpga.golden.config import Config
@@ -28,6 +28,11 @@ def judge_by_kernel(
 ) -> tuple[float, float, float]:
     found = kernel.validate(config, split, taper, near)
     return found.rmse, found.ridge, found.seconds
+
+
+def _nearness(refusal: CmacError | None) -> float:
+    """A model that fits but is too slow came nearer than one that does not fit."""
+    return refusal.rate if isinstance(refusal, TooSlowError) else 0
 
 
 class Tried(NamedTuple):
@@ -69,7 +74,7 @@ class Candidates:
         self.tiled = [column.name for column in self.columns if not column.discrete]
         self.parallel = Parallel(n_jobs, prefer="threads")
         self.seen: dict[Shape, Tried | None] = {}
-        """None for a shape that the limits rule out; `refusal` is the last reason."""
+        """None for a shape that the limits rule out; `refusal` is the reason most worth telling."""
         self.refusal: CmacError | None = None
         self.seconds, self._must_stream = 0.0, False
 
@@ -117,7 +122,7 @@ class Candidates:
                     if streams or not self._must_stream:
                         return recipe, config, luts, streams
                 except CmacError as error:
-                    self.refusal = error
+                    self.refusal = max(error, self.refusal, key=_nearness)
             if self.tried and not self._must_stream and tilings <= shape.tilings // 2:
                 break
         return None

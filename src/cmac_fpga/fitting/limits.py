@@ -11,9 +11,18 @@ from cmac_fpga.golden.errors import CmacError
 if TYPE_CHECKING:
     from cmac_fpga.boards.table import Board
 
+DEFAULT_BOARD = "ulx3s-85f"
+
+
+class TooSlowError(CmacError):
+    rate: float
+
 
 class Limits:
-    """`min_rate` is in updates a second. The gateware's modules load only if there is a board."""
+    """`min_rate` is in updates a second. It, or a `search`, implies DEFAULT_BOARD.
+
+    The gateware's modules load only if there is a board.
+    """
 
     def __init__(
         self,
@@ -21,6 +30,8 @@ class Limits:
         max_weights: int | None = None,
         min_rate: float | None = None,
         accept: Callable[[Config], object] | None = None,
+        *,
+        search: bool = False,
     ) -> None:
         for name, value in (("max_weights", max_weights), ("min_rate", min_rate)):
             if value is not None and not value >= 1:
@@ -28,10 +39,10 @@ class Limits:
         self._max_weights, self._min_rate, self._accept = max_weights, min_rate, accept
         self._board = None
         self._whole: Callable[[Config], Config] = lambda config: config
-        if board:
+        if board or search or min_rate:
             from cmac_fpga.boards.table import Board
 
-            self._board = Board.find(board)
+            self._board = Board.find(board or DEFAULT_BOARD)
 
     def on(self, whole: Callable[[Config], Config]) -> "Limits":
         """The same limits, on what `whole` makes of each configuration."""
@@ -59,8 +70,10 @@ class Limits:
         design = fitting_designs(config, self._board, first=True)[0]
         rate = likely_rate(design, self._board.chip)
         if self._min_rate and rate < self._min_rate:
-            raise CmacError(
+            error = TooSlowError(
                 f"the model would make about {rate:.3g} updates a second on {self._board.name} and "
                 f"--min-rate is {self._min_rate:.3g}; lower it, or choose a faster --board"
             )
+            error.rate = rate
+            raise error
         return estimate(design, self._board.chip).luts, design.schedule.interval == 1

@@ -7,11 +7,11 @@ from functools import partial
 from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from cmac_fpga.fitting.bending import bent_to_errors, bent_to_slopes, bunched
 from cmac_fpga.fitting.candidates import Candidates, Tried
 from cmac_fpga.fitting.shapes import Move, Shape, moves
+from cmac_fpga.progress import progress
 
 SMOOTH_MUST_GAIN = 0.03
 """Over the best model that takes one sample in each clock."""
@@ -30,9 +30,7 @@ class Tuner:
     def __init__(self, candidates: Candidates) -> None:
         self._candidates, self._rows = candidates, len(candidates.split.training[0])
         self._any_field = "field" not in candidates.fixed
-        self._bar = tqdm(
-            desc="choosing a shape", unit=" models", disable=None, delay=1, leave=False
-        )
+        self._bar = progress(desc="choosing a shape", unit=" models")
 
     def run(self) -> Tuned:
         candidates = self._candidates
