@@ -4,14 +4,11 @@ import numpy as np
 from worked import fit_example
 
 import cmac_fpga
+from cmac_fpga.tasks import flux_samples
 
 
 def generate(rows, rng):
-    """A permanent magnet, and iron that both currents saturate."""
-    i_d, i_q = rng.uniform(-20, 20, (2, rows))
-    iron = 1 / np.sqrt(1 + (i_d / 25) ** 2 + (i_q / 9) ** 2)
-    flux = np.column_stack([0.45 + 0.02 * i_d * iron, 0.13 * i_q * iron])
-    return np.column_stack([i_d, i_q, flux + rng.normal(0, 5e-4, flux.shape)])
+    return np.hstack(flux_samples(rows, rng))
 
 
 def main(argv=None):

@@ -1,4 +1,4 @@
-"""Generated data: the tasks of the CMAC study (Vulkgryph/cmac-study)."""
+"""Generated data: the tasks of the CMAC study (Vulkgryph/cmac-study), and a motor's flux map."""
 
 import numpy as np
 
@@ -33,3 +33,17 @@ def arm_samples(count: int, seed: int = 0) -> tuple[Reals, Reals]:
     tip = np.exp(1j * shoulder) * (1 + np.exp(1j * elbow))
     angles = np.angle(tip) - np.angle(1 + np.exp(1j * elbow)), elbow
     return (np.column_stack([tip.real, tip.imag]) + 2) / 4, np.column_stack(angles)
+
+
+def flux_samples(
+    count: int, seed: int | np.random.Generator = 0, magnet: float = 1.0
+) -> tuple[Reals, Reals]:
+    """From a motor's d and q currents in A to its flux linkages in Vs, with noise of 0.0005.
+
+    Both currents saturate the iron. `magnet` scales the magnet's flux, which falls as it heats.
+    """
+    rng = np.random.default_rng(seed)
+    i_d, i_q = rng.uniform(-20, 20, (2, count))
+    iron = 1 / np.sqrt(1 + (i_d / 25) ** 2 + (i_q / 9) ** 2)
+    flux = np.column_stack([0.45 * magnet + 0.02 * i_d * iron, 0.13 * i_q * iron])
+    return np.column_stack([i_d, i_q]), flux + rng.normal(0, 5e-4, flux.shape)

@@ -1,0 +1,75 @@
+"""The manual's own commands: the tutorial is run, and the other pages' are parsed."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cmac_fpga.cli import make_parser
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ROUTES = ("cmac-fpga build", "cmac-fpga reweight")
+NUMBER = r"(?<![\w-])(-?\d(?:[\d.]|,\d{3}\b)*(?:e-?\d+)?)"
+MARK = "(end of a step)\n"
+
+
+def blocks(page):
+    return re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text())
+
+
+def steps():
+    """Each shell command, with the output that the tutorial shows."""
+    found = blocks(ROOT / "docs/tutorial.md")
+    for n, (language, text) in enumerate(found):
+        if language == "console":
+            yield from (step.split("\n", 1) for step in re.split(r"(?m)^\$ ", text)[1:])
+        elif language == "python":
+            yield f"python - <<'END'\n{text}END", found[n + 1][1]
+
+
+def run(commands, folder):
+    """In one shell, as a reader would."""
+    (folder / "examples").symlink_to(ROOT / "examples")
+    script = "".join(f"{{ {command}\n}} || exit\nprintf '{MARK}'\n" for command in commands)
+    done = subprocess.run(
+        ["bash", "-c", script],
+        cwd=folder,
+        env=os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout
+    output = re.sub(r"(?m)^Starting Yosys.*\n", "", done.stdout)
+    return output.replace(str(folder.resolve()), "...").split(MARK)[:-1]
+
+
+def words_and_numbers(text):
+    parts = re.split(NUMBER, text)
+    return [p.split() for p in parts[::2]], [float(p.replace(",", "")) for p in parts[1::2]]
+
+
+@pytest.mark.parametrize("routed", [False, pytest.param(True, marks=pytest.mark.soak)])
+def test_the_tutorial_prints_what_it_shows(tmp_path, routed):
+    chosen = [step for step in steps() if routed or not step[0].startswith(ROUTES)]
+    assert len(chosen) >= 10
+    outputs = run([command for command, _ in chosen], tmp_path)
+    for (command, shown), output in zip(chosen, outputs, strict=True):
+        (words, numbers), (said, printed) = map(words_and_numbers, (shown, output))
+        # Last digits depend on the machine's LAPACK, and a clock on the placement.
+        slack = 0.2 if command.startswith(ROUTES) else 0.02
+        assert said == words and printed == pytest.approx(numbers, rel=slack), (command, output)
+
+
+def test_every_command_in_the_manual_parses():
+    scripts = [text for page in PAGES for language, text in blocks(page) if language == "sh"]
+    commands = re.findall(r"(?m)^cmac-fpga ([^>#\n]*)", "".join(scripts))
+    assert len(commands) > 10
+    for command in commands:
+        make_parser().parse_args(shlex.split(command))
