@@ -3,7 +3,7 @@ BIN := .venv/bin
 CMAC := $(BIN)/cmac-fpga
 DEMO := build/demo
 
-.PHONY: demo test lint bench soak setup
+.PHONY: demo test lint bench soak formal setup
 
 demo: setup
 	$(BIN)/python examples/surface.py $(DEMO)
@@ -26,7 +26,10 @@ bench: setup
 	$(CMAC) bench -o build/bench --page docs/speed.md
 
 soak: setup
-	$(BIN)/pytest -q -n 2 --dist worksteal -m soak
+	$(BIN)/pytest -q -n 2 --dist worksteal -m soak -rPs
+
+formal: .venv/installed
+	$(BIN)/pytest -q -n 2 --dist worksteal -m '' tests/test_proofs.py
 
 setup: .venv/installed
 	$(CMAC) install-simulator

@@ -70,7 +70,9 @@ class Core(wiring.Component):
             return
         depth = self.schedule.queue
         m.submodules.queue = queue = fifo.SyncFIFO(width=len(fresh.as_value()), depth=depth)
-        owed, entered, left = Signal(range(depth + 1)), Signal(), Signal()
+        owed = Signal(range(depth + 1))
+        entered = Signal()
+        left = Signal()
         m.d.sync += [
             entered.eq(intake.is_sample),
             left.eq(out.valid & out.ready),
