@@ -1,5 +1,7 @@
 """What Yosys makes of the design, primitives and all, against the same benches as the source."""
 
+import re
+import shutil
 from pathlib import Path
 
 import designs
@@ -7,14 +9,14 @@ import numpy as np
 import pytest
 from amaranth import Module, Signal
 
-from cmac_fpga import verify
+from cmac_fpga import build, verify
 from cmac_fpga.boards.table import BOARDS
 from cmac_fpga.boards.top import add_domains
 from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.hdl.bank import to_banks
 from cmac_fpga.hdl.device import Design, System
 from cmac_fpga.hdl.single_port import SinglePortBanks
-from cmac_fpga.hdl.toolchain import to_verilog
+from cmac_fpga.hdl.toolchain import run_program, run_tool, to_verilog
 from cmac_fpga.sim import icarus
 from cmac_fpga.sim.netlist import cell_models
 from cmac_fpga.sim.vectors import Vectors
@@ -67,9 +69,14 @@ def train_through_the_pins(folder, monkeypatch, schedule, convert, *, spram=0, b
     add_domains(m, *ports, mhz=12)
     design = Design(s, 16, spram, blocks and not spram)
     m.submodules.system = system = System(design, to_banks(s, model.weights), 6)
+    run_uart_bench(folder, monkeypatch, model, convert(m, [*ports, system.rx, system.tx]), 6)
+
+
+def run_uart_bench(folder, monkeypatch, model, verilog, divisor):
     model.save(folder / "model.cmac")
     monkeypatch.syspath_prepend(BENCHES)
-    icarus.run_cocotb(convert(m, [*ports, system.rx, system.tx]), "uart_bench", folder)
+    monkeypatch.setenv("UART_DIVISOR", str(divisor))
+    icarus.run_cocotb(verilog, "uart_bench", folder)
 
 
 @pytest.mark.parametrize("schedule", ["streaming", "shallow"])
@@ -92,3 +99,21 @@ def test_the_driver_trains_the_netlist_through_its_pins(
         return target_for(BOARDS[board]).to_verilog(m, "bench", ports)
 
     train_through_the_pins(tmp_path, monkeypatch, schedule, convert, spram=spram)
+
+
+@pytest.mark.soak
+@pytest.mark.skipif(not shutil.which("icebox_vlog"), reason="needs Debian's fpga-icestorm")
+def test_the_driver_trains_a_bitstream_through_its_pins(tmp_path, monkeypatch):
+    """The file that `flash` would load, as Verilog again. Only the PLL is a model of ours."""
+    model = designs.model(designs.tiny(tilings=2, tile_width=0.5))
+    report = build(model, "hx8k", tmp_path)
+    run_tool("iceunpack", ["cmac.bin", "chip.asc"], tmp_path)
+    (tmp_path / "pins.pcf").write_text("set_io board_clock J3\nset_io rx B10\nset_io tx B12\n")
+    options = ["-s", "-n", "bench", "-d", "ct256", "-p", "pins.pcf"]
+    chip = run_program(["icebox_vlog", *options, "chip.asc"], tmp_path, "icebox_vlog")
+    chip = re.sub(r"(?m)^(wire.*?)\b(board_clock|rx|tx)\b", r"\1unused_\2", chip)  # declared twice
+    r, f, q = (int(re.search(rf"DIV{x}\(\d'b(\d+)", chip)[1], 2) for x in "RFQ")
+    assert 12 * (f + 1) / (r + 1) / 2**q == report["clock_mhz"]
+    cells = cell_models("ice40").replace("module SB_PLL40_CORE", "module empty_pll")
+    verilog = (BENCHES / "sb_pll40_core.v").read_text() + cells + chip
+    run_uart_bench(tmp_path, monkeypatch, model, verilog, round(12e6 / report["baud"]))

@@ -1,5 +1,7 @@
 """The real host driver, in a thread, against a simulated board's UART pins."""
 
+import os
+
 import cocotb
 from cocotb.clock import Clock
 from cocotb.task import bridge, resume
@@ -10,14 +12,14 @@ from cmac_fpga import Driver, Model, Op
 from cmac_fpga.golden.learner import Learner
 from cmac_fpga.sim.stimulus import Stimulus
 
-BOARD_NS, FAST_NS, DIVISOR = 84, 34, 6
+BOARD_NS, FAST_NS = 84, 34
 
 
 class Pins:
     in_waiting = 1
 
     def __init__(self, rx, tx):
-        baud = 1e9 / (BOARD_NS * DIVISOR)
+        baud = 1e9 / (BOARD_NS * int(os.environ["UART_DIVISOR"]))
         self.source, self.sink = UartSource(rx, baud=baud * 1.015), UartSink(tx, baud=baud)
 
     @resume
@@ -55,9 +57,10 @@ def exercise(pins):
 @cocotb.test(timeout_time=50, timeout_unit="ms")
 async def trains(dut):
     Clock(dut.board_clock, BOARD_NS, "ns").start()
-    Clock(dut.fast_clock, FAST_NS, "ns").start()
+    if hasattr(dut, "fast_clock"):  # otherwise the design has its PLL
+        Clock(dut.fast_clock, FAST_NS, "ns").start()
+        dut.locked.value = 1
     pins = Pins(dut.rx, dut.tx)
-    dut.locked.value = 1
     await Timer(19, "us")
     if hasattr(dut, "link_rst"):  # iCE40 block RAM cannot be read yet
         assert dut.link_rst.value == dut.rst.value == 1
