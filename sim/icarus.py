@@ -103,7 +103,7 @@ def play(
     drive = dict(vectors.drive) | {0: dict.fromkeys(inputs, 0) | vectors.drive[0]}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        case = (vectors.clocks, drive, dict(vectors.expect), vectors.memories)
+        case = (vectors.clocks, drive, dict(vectors.expect), vectors.memories, vectors.registers)
         (folder / "vectors.pickle").write_bytes(pickle.dumps(case))
         with _progress(folder / "progress", vectors.clocks) as watch:
             watch(run_cocotb, verilog, "cmac_fpga.sim.player", folder)

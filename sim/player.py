@@ -12,7 +12,8 @@ from cocotb.triggers import Timer
 
 @cocotb.test()
 async def play(dut: Any) -> None:
-    clocks, drive, expect, memories = pickle.loads(Path("vectors.pickle").read_bytes())
+    case = pickle.loads(Path("vectors.pickle").read_bytes())
+    clocks, drive, expect, memories, registers = case
     names = {name for ports in (*drive.values(), *expect.values()) for name in ports}
     ports = {name: getattr(dut, name) for name in names}
     half_period = Timer(5, "ns")
@@ -23,7 +24,12 @@ async def play(dut: Any) -> None:
         if got.strip("01") or int(got, 2) != wanted:
             mismatches.append((clock, name, got, f"{wanted:b}"))
 
+    def inside(path: str) -> Any:
+        return reduce(getattr, path.split("."), dut)
+
     dut.rst.value = 0
+    for path, value in registers.items():
+        inside(path).value = value
     for clock in range(clocks):
         dut.clk.value = 0
         for name, value in drive.get(clock, {}).items():
@@ -39,7 +45,7 @@ async def play(dut: Any) -> None:
             Path("progress").write_text(str(clock))
     else:
         for path, words in memories.items():
-            memory: Any = reduce(getattr, path.split("."), dut)
+            memory = inside(path)
             for address, wanted in enumerate(words):
                 compare(clocks, f"{path}[{address}]", memory[address], wanted)
     Path("mismatches.json").write_text(json.dumps(mismatches))

@@ -57,6 +57,8 @@ class Script:
         self._offering = self._stalling = False
         self._access: Access | None = None
         self._was_reset = False
+        if traffic.counted:
+            self.vectors.registers = {f"core.{name}": traffic.counted for name, _ in ports.COUNTERS}
 
         quiet = 0
         while (
@@ -250,6 +252,8 @@ class Script:
             stages = self.vectors.expect.pop(later)
             if later in kept:
                 self.vectors.expect[later] = {k: v for k, v in stages.items() if "writ" in k}
+        for later in (clock + 1, clock + 2):  # an event takes two clocks to be counted
+            self.vectors.expect[later]["counters"] = 0
         self._owed.clear()
         self._timing.reset()
         self.golden.restart()
@@ -259,8 +263,9 @@ class Script:
         """Check the counters, that they can be zeroed, and the whole table."""
         vectors, clock = self.vectors, self._timing.clock
         if not self._was_reset:
-            counters = pack_fields(ports.COUNTERS, clocks=clock - 1, **vars(self.golden.counters))
-            vectors.expect[clock]["counters"] = counters
+            counts = vars(self.golden.counters) | {"clocks": clock - 1}
+            totals = {name: self._traffic.counted + count for name, count in counts.items()}
+            vectors.expect[clock]["counters"] = pack_fields(ports.COUNTERS, **totals)
         vectors.drive[clock]["zero_counters"], vectors.drive[clock + 1]["zero_counters"] = 1, 0
         vectors.expect[clock + 3]["counters"] = pack_fields(ports.COUNTERS, clocks=1)
         for lane, bank in enumerate(to_banks(self._schedule, self.golden.weights)):

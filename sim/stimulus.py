@@ -58,6 +58,8 @@ class Traffic:
     write: float = 0.0
     clear: float = 0.0
     reset: float = 0.0
+    counted: int = 0
+    """Where the counters start: no run is long enough to reach their upper bits from zero."""
 
 
 FULL_RATE = Traffic()
@@ -107,6 +109,10 @@ class Stimulus:
         # A steady push to the limit; the last few samples at that point then pull back hard.
         part = np.arange(count) / -(-count // len(kinds)) - kinds.index("limit")
         pushing = (part >= 0) & (part < 0.9)
+        # Samples of every other kind get in between, to be replayed behind the saturations.
+        others = pushing & (part > 0.4) & (rng.random(count) < 0.5)
+        pushing, sources = pushing & ~others, rng.integers(count, size=others.sum())
+        codes[others], values[others] = codes[sources], values[sources]
         mixed.ops[pushing], mixed.rates[pushing] = Op.CORRECT, ((1 << MANTISSA_BITS) - 1, 0)
         word = config.arithmetic.weight
         values[~pushing & (rng.random(count) < 0.05)] = word.low

@@ -18,6 +18,8 @@ class Vectors:
     expect: defaultdict[int, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
     memories: dict[str, list[int]] = field(default_factory=dict)
     """What each memory, by its dotted path, holds at the end."""
+    registers: dict[str, int] = field(default_factory=dict)
+    """What registers, by their dotted paths, are set to before the first clock."""
 
     @property
     def clocks(self) -> int:
