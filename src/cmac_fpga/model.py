@@ -21,7 +21,7 @@ from cmac_fpga.golden.formats import Ints, Reals
 FORMAT = "cmac-fpga model"
 VERSION = 2
 MAX_JSON_BYTES = 1 << 22
-MAX_EXAMPLE_VALUES = 1 << 22
+MAX_EXAMPLE_VALUES = 1 << 20
 
 
 class FitRecord(Checked):
