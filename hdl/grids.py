@@ -13,7 +13,7 @@ from amaranth.lib.wiring import In, Out
 from cmac_fpga.golden.geometry import UNUSED, Axis, Edge, Factor
 from cmac_fpga.golden.schedule import Schedule
 from cmac_fpga.hdl.adder_tree import adder_tree
-from cmac_fpga.hdl.hash_unit import addresses_layout, mix
+from cmac_fpga.hdl.hash_unit import Addresser, mix
 from cmac_fpga.hdl.input_map import at_least, clamped_layout, position
 from cmac_fpga.hdl.pipeline import Line, Term, lookup, named, register, select
 
@@ -109,7 +109,7 @@ class GridQuantizer(wiring.Component):
         return Value.cast(tile)
 
 
-class GridHashUnit(wiring.Component):
+class GridHashUnit(Addresser):
     """address = group * cells + hash(coordinates), or with `host`, + `cell`.
 
     Clock `position`: `group`, `host` and `cell`. Clock `tile`: `tiles`. Clock `address`:
@@ -117,16 +117,9 @@ class GridHashUnit(wiring.Component):
     """
 
     tiles: Any
-    group: Signal
-    host: Signal
-    cell: Signal
-    addresses: Any
 
     def __init__(self, schedule: Schedule) -> None:
-        self._schedule = schedule
-        members = {"tiles": In(tiles_layout(schedule)), "group": In(range(max(2, schedule.groups)))}
-        members |= {"host": In(1), "cell": In(schedule.config.address_bits)}
-        super().__init__(members | {"addresses": Out(addresses_layout(schedule))})
+        super().__init__(schedule, tiles=In(tiles_layout(schedule)))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

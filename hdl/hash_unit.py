@@ -22,7 +22,22 @@ def addresses_layout(schedule: Schedule) -> data.ArrayLayout:
     return data.ArrayLayout(range(max(2, schedule.bank_depth)), schedule.lanes)
 
 
-class HashUnit(wiring.Component):
+class Addresser(wiring.Component):
+    """The ports that both hash units have, after those for their own kind of `tiles`."""
+
+    group: Signal
+    host: Signal
+    cell: Signal
+    addresses: Any
+
+    def __init__(self, schedule: Schedule, **tiles: wiring.Member) -> None:
+        self._schedule = schedule
+        members = tiles | {"group": In(range(max(2, schedule.groups))), "host": In(1)}
+        members |= {"cell": In(schedule.config.address_bits)}
+        super().__init__(members | {"addresses": Out(addresses_layout(schedule))})
+
+
+class HashUnit(Addresser):
     """address = group * cells + hash(coordinates), in every lane.
 
     With `host`, whose positions must be zero, `cell` takes the place of the hash.
@@ -33,24 +48,11 @@ class HashUnit(wiring.Component):
 
     positions: Any
     carries: Any
-    group: Signal
-    host: Signal
-    cell: Signal
-    addresses: Any
 
     def __init__(self, schedule: Schedule) -> None:
-        self._schedule = schedule
         config = schedule.config
-        super().__init__(
-            {
-                "positions": In(positions_layout(config)),
-                "carries": In(data.ArrayLayout(schedule.lanes, len(config.inputs))),
-                "group": In(range(max(2, schedule.groups))),
-                "host": In(1),
-                "cell": In(config.address_bits),
-                "addresses": Out(addresses_layout(schedule)),
-            }
-        )
+        carries = data.ArrayLayout(schedule.lanes, len(config.inputs))
+        super().__init__(schedule, positions=In(positions_layout(config)), carries=In(carries))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

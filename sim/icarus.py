@@ -6,8 +6,9 @@ import os
 import pickle
 import shutil
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,11 @@ def run_cocotb(
     try:
         runner.build(sources=[folder / "design.v"], always=True, **common)
         tests, failures = get_results(runner.test(test_module=module, testcase=test, **common))
-    except (SystemExit, RuntimeError):
+    except (SystemExit, RuntimeError) as error:
+        if "return code: -" in str(error):  # a signal
+            raise CmacError(
+                "the simulator was stopped; see that memory and disk have room, and try again"
+            ) from None
         tests = failures = 0
     if failures or not tests:
         raise CmacError(f"the simulation failed:\n{log.read_text(errors='replace')[-3000:]}")
@@ -126,12 +131,17 @@ def play(
 def _progress(file: Path, total: int) -> Iterator[Any]:
     """Yield a caller that shows how far the simulator, another process, has come."""
 
-    def watch(function: Any, *arguments: Any) -> None:
-        job = pool.submit(function, *arguments)
-        while wait([job], timeout=0.5).not_done:
+    def show(done: threading.Event) -> None:
+        while not done.wait(0.5):
             with suppress(OSError, ValueError):
                 bar.update(int(file.read_text()) - bar.n)
-        job.result()
+
+    def watch(function: Any, *arguments: Any) -> None:
+        pool.submit(show, done := threading.Event())
+        try:
+            function(*arguments)  # in this thread, so that Ctrl-C stops the simulator
+        finally:
+            done.set()
 
     with (
         ThreadPoolExecutor(1) as pool,

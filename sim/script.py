@@ -208,6 +208,7 @@ class Script:
         )
         expect["access_ready"] = int(self._timing.open is mode)
         if self._timing.open is mode:
+            self._expect_counters()
             exists = tiling < self._config.grids and cell < self._config.cells
             if mode is Mode.READS:
                 word = pack(self.golden.weights[tiling, cell], self._bits) if exists else 0
@@ -259,13 +260,18 @@ class Script:
         self.golden.restart()
         self._was_reset = True
 
+    def _expect_counters(self) -> None:
+        """Only when nothing is in flight, and no reset has dropped a sample."""
+        if not self._was_reset:
+            counts = vars(self.golden.counters) | {"clocks": self._timing.clock - 1}
+            totals = {name: self._traffic.counted + count for name, count in counts.items()}
+            word = pack_fields(ports.COUNTERS, **totals)
+            self.vectors.expect[self._timing.clock]["counters"] = word
+
     def _finish(self) -> None:
         """Check the counters, that they can be zeroed, and the whole table."""
         vectors, clock = self.vectors, self._timing.clock
-        if not self._was_reset:
-            counts = vars(self.golden.counters) | {"clocks": clock - 1}
-            totals = {name: self._traffic.counted + count for name, count in counts.items()}
-            vectors.expect[clock]["counters"] = pack_fields(ports.COUNTERS, **totals)
+        self._expect_counters()
         vectors.drive[clock]["zero_counters"], vectors.drive[clock + 1]["zero_counters"] = 1, 0
         vectors.expect[clock + 3]["counters"] = pack_fields(ports.COUNTERS, clocks=1)
         for lane, bank in enumerate(to_banks(self._schedule, self.golden.weights)):

@@ -94,3 +94,12 @@ def test_mnist_in_compiled_gateware(shared):
         learn(blank, *training, "rtl", **built),
     )
     assert (golden.weights == rtl.weights).all() and (wanted == found).all()
+
+
+def test_a_binary_classifier_keeps_to_what_its_caller_accepts():
+    def few_tilings(config):
+        if config.tilings > 8:
+            raise CmacError("too many tilings")
+
+    with pytest.raises(CmacError, match="too many tilings"):
+        fit_classifier(IMAGES[:200], LABELS[:200], Recipe.of(tilings=16), accept=few_tilings)

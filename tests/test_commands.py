@@ -1,11 +1,13 @@
 """The command line, run as users run it."""
 
 import json
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from conftest import ROOT
 
 from cmac_fpga import Model, Recipe, fit
 from cmac_fpga.tasks import surface_samples
@@ -80,6 +82,11 @@ def test_verify(cli, model, surface_csv):
 def test_no_simulator_says_how_to_get_one(cli, model, tmp_path):
     done = cli("verify", model, ok=False, env={"PATH": "", "CMAC_FPGA_CACHE": str(tmp_path)})
     assert "install-simulator" in done.stderr
+
+
+def test_the_version_is_the_changelogs_latest(cli):
+    latest = re.search(r"## (\S+)", (ROOT / "CHANGELOG.md").read_text())[1]
+    assert cli("--version").stdout == f"cmac-fpga {latest}\n"
 
 
 def test_help_loads_nothing_heavy():

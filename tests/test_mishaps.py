@@ -199,6 +199,22 @@ def test_stopped_in_the_middle_of_yosys(tmp_path, command, whom, number, message
 
 
 @needs_proc
+@pytest.mark.parametrize(
+    ("number", "message"),
+    [(signal.SIGINT, "interrupted"), (signal.SIGKILL, "error: the simulator was stopped")],
+)
+def test_stopped_in_the_middle_of_a_simulation(tmp_path, number, message):
+    MODEL.save(tmp_path / "m")
+    with started(tmp_path, "verify m --samples 3000 --full-rate") as process:
+        tools = processes_when(process, "libcocotbvpi")
+        os.kill(process.pid if number == signal.SIGINT else tools[0], number)
+        last = process.communicate()[1].splitlines()[-1]
+    assert process.returncode and last.startswith(f"cmac-fpga: {message}")
+    eventually(lambda: not any(map(command_of, tools)))
+    assert not list((tmp_path / "tmp").iterdir())
+
+
+@needs_proc
 def test_a_stopped_compiler_takes_its_own_processes_along(tmp_path):
     (compiler := tmp_path / "c++").write_text("#!/bin/sh\necho half > top.so\nsleep 654 &\nwait\n")
     compiler.chmod(0o755)

@@ -48,7 +48,7 @@ def test_mutants_are_caught_or_equivalent(tmp_path, schedule):
     s = Schedule.of(CONFIG, *schedule)
     mutants = Mutants(tmp_path, s, WEIGHTS, count=200, seed=2)
     gates, caught = Gates(mutants), set()
-    for run in runs(3000 if s.replay else 600):
+    for run in runs(3000 if s.replay else 1500):
         caught |= gates.caught(Script(s, WEIGHTS, *run).vectors)
     assert 0 not in caught, "the netlist itself is wrong"
     assert not is_equivalent(mutants, min(caught))

@@ -39,7 +39,7 @@ def test_the_core(name):
     verdict = verify(
         designs.model(config, share=0.9),
         netlist=board,
-        samples=40 if config.shaped else 150,
+        samples=60 if config.shaped else 150,
         waveform=None,
     )
     assert verdict.mismatches == [] and verdict.saturations

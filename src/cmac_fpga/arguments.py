@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cmac_fpga.golden.columns import check_column_counts
 from cmac_fpga.golden.errors import CmacError
 from cmac_fpga.golden.formats import Reals
 from cmac_fpga.golden.recipe import Recipe
@@ -82,7 +83,13 @@ def training_rows(a: Namespace) -> dict[str, Any]:
             "give --outputs for the numbers to learn, or --label for classes; one of them"
         )
     count = len(outputs := names(a.outputs))
-    found = table(a, a.data, outputs + names(a.inputs), others=a.inputs is None, label=a.label)
+
+    def check(columns: list[str]) -> None:
+        if count and len(columns) > count:
+            check_column_counts(len(columns) - count, count)
+
+    wanted = outputs + names(a.inputs)
+    found = table(a, a.data, wanted, others=a.inputs is None, label=a.label, check=check)
     if len(found.names) == count:
         raise CmacError(f"{a.data} has no other column to learn {a.outputs or a.label} from")
 

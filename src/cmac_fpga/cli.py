@@ -171,10 +171,17 @@ COMMANDS: dict[str, tuple[str, str, dict[str, Any]]] = {
 }
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        print(parser.prog, import_module("importlib.metadata").version(parser.prog))
+        parser.exit()
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="cmac-fpga", description="Tile coding (CMAC) that learns on an FPGA."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the release and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (summary, arguments, defaults) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
