@@ -35,7 +35,8 @@ def compare(s, rng, samples, batches):
         assert np.array_equal(core.run(codes, values, op), golden.run(codes, values, op)), s
         if batch % 16 == 8:
             assert np.array_equal(core.snapshot(), golden.weights), s
-            core.clear(), golden.clear()
+            core.clear()
+            golden.clear()
     assert np.array_equal(core.snapshot(), golden.weights), s
     assert core.counters == golden.counters and core.counters.samples >= samples
     print(f"{s}: {core.counters}")

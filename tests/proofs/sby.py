@@ -88,5 +88,5 @@ class Proof:
             capture_output=True,
             text=True,
         ).stdout
-        print(log)
+        print(log)  # pytest shows it after a failure: it names the assertion and the trace
         return re.search(r"DONE \((\w+)", log)[1]
