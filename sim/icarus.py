@@ -20,7 +20,7 @@ from cocotb_tools.runner import get_runner
 from tqdm import tqdm
 
 from cmac_fpga.golden.errors import CmacError
-from cmac_fpga.golden.files import cache_folder, write_files
+from cmac_fpga.golden.files import cache_folder, write_file
 from cmac_fpga.hdl.toolchain import to_verilog
 from cmac_fpga.sim.conda import fetch_program
 from cmac_fpga.sim.vectors import Vectors, differences
@@ -87,6 +87,14 @@ def flat_ports(component: wiring.Component) -> tuple[dict[str, Any], dict[str, A
     return inputs, outputs
 
 
+def add_ports(m: Module, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> dict[str, Any]:
+    """A top-level signal for each, under its name."""
+    ports = {name: Signal(v.shape(), name=name) for name, v in {**inputs, **outputs}.items()}
+    m.d.comb += [value.eq(ports[name]) for name, value in inputs.items()]
+    m.d.comb += [ports[name].eq(value) for name, value in outputs.items()]
+    return ports
+
+
 def play(
     m: Module,
     inputs: Mapping[str, Any],
@@ -100,9 +108,7 @@ def play(
 
     After a mismatch the run is repeated with tracing on, to leave `waveform`.
     """
-    ports = {name: Signal(v.shape(), name=name) for name, v in {**inputs, **outputs}.items()}
-    m.d.comb += [value.eq(ports[name]) for name, value in inputs.items()]
-    m.d.comb += [ports[name].eq(value) for name, value in outputs.items()]
+    ports = add_ports(m, inputs, outputs)
     m.d.sync += Signal(name="clocked").eq(1)  # so that a block without registers has a clock too
     verilog = convert(m, TOP, [Signal.cast(port) for port in ports.values()])
     drive = dict(vectors.drive) | {0: dict.fromkeys(inputs, 0) | vectors.drive[0]}
@@ -110,12 +116,12 @@ def play(
         folder = Path(scratch)
         case = (vectors.clocks, drive, dict(vectors.expect), vectors.memories, vectors.registers)
         (folder / "vectors.pickle").write_bytes(pickle.dumps(case))
-        with _progress(folder / "progress", vectors.clocks) as watch:
-            watch(run_cocotb, verilog, "cmac_fpga.sim.player", folder)
+        with _progress(folder / "progress", vectors.clocks):
+            run_cocotb(verilog, "cmac_fpga.sim.player", folder)
         found = json.loads((folder / "mismatches.json").read_text())
         if found and waveform:
             run_cocotb(verilog, "cmac_fpga.sim.player", folder, waves=True)
-            write_files(waveform.parent, {waveform.name: (folder / f"{TOP}.fst").read_bytes()})
+            write_file(waveform, (folder / f"{TOP}.fst").read_bytes())
     lines = []
     for clock, name, got, wanted in found:
         if got.strip("01"):
@@ -128,23 +134,21 @@ def play(
 
 
 @contextmanager
-def _progress(file: Path, total: int) -> Iterator[Any]:
-    """Yield a caller that shows how far the simulator, another process, has come."""
+def _progress(file: Path, total: int) -> Iterator[None]:
+    """Show how far the simulator has come. Waiting for it stays in the thread that gets Ctrl-C."""
 
-    def show(done: threading.Event) -> None:
+    def show() -> None:
         while not done.wait(0.5):
             with suppress(OSError, ValueError):
                 bar.update(int(file.read_text()) - bar.n)
 
-    def watch(function: Any, *arguments: Any) -> None:
-        pool.submit(show, done := threading.Event())
+    done = threading.Event()
+    with (
+        tqdm(total=total, desc="simulating", unit="clock", disable=None, leave=False) as bar,
+        ThreadPoolExecutor(1) as pool,
+    ):
         try:
-            function(*arguments)  # in this thread, so that Ctrl-C stops the simulator
+            pool.submit(show)
+            yield
         finally:
             done.set()
-
-    with (
-        ThreadPoolExecutor(1) as pool,
-        tqdm(total=total, desc="simulating", unit="clock", disable=None, leave=False) as bar,
-    ):
-        yield watch

@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from conftest import ROOT
 
 from cmac_fpga.cli import make_parser
 
-ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 ROUTES = ("cmac-fpga build", "cmac-fpga reweight")
 NUMBER = r"(?<![\w-])(-?\d(?:[\d.]|,\d{3}\b)*(?:e-?\d+)?)"

@@ -2,11 +2,10 @@
 
 import re
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 from cmac_fpga.boards.routed import Routed
-from cmac_fpga.golden.files import PathLike, write_files
+from cmac_fpga.golden.files import PathLike, write_file
 from cmac_fpga.model import Model
 from cmac_fpga.pages import render_html
 from cmac_fpga.summary import describe, describe_fit
@@ -99,4 +98,4 @@ def render_report(model: Model, routed: Routed | None) -> str:
 
 def write_report(model: Model, path: PathLike) -> None:
     """The page of a model's fit, which needs no build."""
-    write_files(Path(path).parent, {Path(path).name: render_report(model, None)})
+    write_file(path, render_report(model, None))

@@ -6,13 +6,13 @@ import re
 from collections import Counter
 from itertools import chain
 
-from amaranth import Fragment, Module, Signal, Value
+from amaranth import Fragment, Module, Value
 
 from cmac_fpga.boards.table import BOARDS
 from cmac_fpga.hdl.bank import to_banks
 from cmac_fpga.hdl.cores import make_core
 from cmac_fpga.hdl.toolchain import run_yosys
-from cmac_fpga.sim.icarus import flat_ports
+from cmac_fpga.sim.icarus import add_ports, flat_ports
 from cmac_fpga.verifying import target_for
 
 NUMBER_BITS = 8
@@ -56,14 +56,8 @@ class Mutants:
         target, m = target_for(BOARDS["ulx3s-85f"]), Module()
         core = make_core(schedule, to_banks(schedule, weights))
         m.submodules.core = Fragment.get(core, target.platform)
-        self.inputs, self.outputs = (
-            {name: Signal(len(Value.cast(value)), name=name) for name, value in side.items()}
-            for side in flat_ports(core)
-        )
-        inputs, outputs = flat_ports(core)
-        m.d.comb += [value.eq(self.inputs[name]) for name, value in inputs.items()]
-        m.d.comb += [self.outputs[name].eq(value) for name, value in outputs.items()]
-        ports = [*self.inputs.values(), *self.outputs.values()]
+        self.inputs, self.outputs = flat_ports(core)
+        ports = list(map(Value.cast, add_ports(m, self.inputs, self.outputs).values()))
         (self.folder / "core.v").write_text(target.to_verilog(m, "core", ports))
 
     def _is_fair(self, mutation):

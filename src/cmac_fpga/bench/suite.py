@@ -21,7 +21,7 @@ from cmac_fpga.bench.variants import measure_variants, write_table
 from cmac_fpga.boards.estimate import fitting_designs
 from cmac_fpga.boards.flow import route
 from cmac_fpga.boards.table import BOARDS
-from cmac_fpga.golden.files import PathLike, cache_folder, check_writable, write_files
+from cmac_fpga.golden.files import PathLike, cache_folder, check_writable, write_file, write_files
 from cmac_fpga.hdl.toolchain import source_digest
 from cmac_fpga.report import speed
 
@@ -38,7 +38,7 @@ def _cached(key: object, measure: Callable[[], Any]) -> Any:
     everything = repr((key, _processor(), source_digest(resources.files("cmac_fpga"))))
     path = cache_folder("bench") / f"{hashlib.sha256(everything.encode()).hexdigest()[:32]}.json"
     if not path.exists():
-        write_files(path.parent, {path.name: json.dumps(measure())})
+        write_file(path, json.dumps(measure()))
     return json.loads(path.read_text())
 
 

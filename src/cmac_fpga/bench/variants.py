@@ -14,7 +14,7 @@ from cmac_fpga.boards.estimate import fitting_designs
 from cmac_fpga.boards.flow import route
 from cmac_fpga.boards.table import BOARDS
 from cmac_fpga.golden.config import Config
-from cmac_fpga.golden.files import write_files
+from cmac_fpga.golden.files import write_file
 from cmac_fpga.report import speed
 
 STREAMING_BOARD, SERIAL_BOARD = "ulx3s-45f", "ulx3s-25f"
@@ -72,4 +72,4 @@ def write_table(rows: list[dict[str, Any]], page: Path) -> None:
         )
     table = "\n".join(lines) + "\n"
     text, found = TABLE.subn(lambda _: table, page.read_text() if page.exists() else "")
-    write_files(page.parent, {page.name: text if found else table})
+    write_file(page, text if found else table)
