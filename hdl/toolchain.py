@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from importlib import resources
@@ -72,9 +73,9 @@ def run_program(command: Sequence[str], folder: Path, name: str, *, forks: bool 
     A program that `forks`, as a compiler does, gets a process group to be stopped by. Any other
     stays in ours, where the terminal's signals reach it.
     """
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        subprocess.Popen(
+
+    def start() -> "subprocess.Popen[str]":
+        return subprocess.Popen(
             command,
             cwd=folder,
             env=os.environ | {"TMPDIR": scratch},
@@ -83,15 +84,18 @@ def run_program(command: Sequence[str], folder: Path, name: str, *, forks: bool 
             stderr=subprocess.STDOUT,
             errors="replace",
             process_group=0 if forks else None,
-        ) as process,
-    ):
+        )
+
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()  # the thread is up before there is a process to lose
+        starting = pool.submit(start)  # Ctrl-C inside Popen would leave the process running
         try:
+            process = starting.result()
             # Polars makes a plain read go on through Ctrl-C; a wait with a time-out does not.
             output = process.communicate(timeout=WEEK)[0]
         except BaseException:
-            with suppress(ProcessLookupError):
+            with starting.result() as process, suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL) if forks else process.kill()
-            process.wait()
             raise
         _check_room(folder, name)
     if (code := process.returncode) < 0 or code == 128 + signal.SIGINT:
